@@ -14,10 +14,12 @@ import sys
 import tempfile
 import time
 from contextlib import AsyncExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from table import dearer, mebibytes, row, shown
+from timing import medians
 
 IN_FLIGHT = 64
 FRAME = "capability: bench\nobjective: Summarise.\nartifacts: {report: r}\nlimits: {tokens: 200}\n"
@@ -114,16 +116,23 @@ async def bare(url, rounds, clients):
 def beside_a_bare_loop(size):
     """With one client for all tasks, httpx's pool takes more CPU than the calls do."""
     rounds = max(5, min(40, size // IN_FLIGHT))
-    loops = {"one OpenAI client": (1, 12), "a client for each task": (IN_FLIGHT, rounds)}
-    with provider_of("steady") as (url, replies), batch_of(url, rounds * IN_FLIGHT) as run:
-        run()
-        ours = rate_of(replies())
-        for loop, (clients, its_rounds) in loops.items():
-            asyncio.run(bare(url, its_rounds, clients))
-            theirs = rate_of(replies())
-            what = f"A 200 ms model, {IN_FLIGHT} in flight, under a budget"
-            rates = f"{ours:.0f} items/s", f"An asyncio loop with {loop}", f"{theirs:.0f} calls/s"
-            row(what, *rates, f"{ours / theirs:.0%}", "90%", ours >= 0.9 * theirs)
+    loops = {"one OpenAI client": (12, 1), "a client for each task": (rounds, IN_FLIGHT)}
+
+    def of_a_batch():
+        with batch_of(url, rounds * IN_FLIGHT) as run:
+            run()
+        return rate_of(replies())
+
+    def of_a_loop(shape):
+        asyncio.run(bare(url, *shape))
+        return rate_of(replies())
+
+    with provider_of("steady") as (url, replies):
+        ours, *others = medians([of_a_batch, *(partial(of_a_loop, s) for s in loops.values())], 5)
+    for loop, theirs in zip(loops, others, strict=True):
+        what = f"A 200 ms model, {IN_FLIGHT} in flight, under a budget"
+        rates = f"{ours:.0f} items/s", f"An asyncio loop with {loop}", f"{theirs:.0f} calls/s"
+        row(what, *rates, f"{ours / theirs:.1%}", "90%", ours >= 0.9 * theirs)
 
 
 def under_faults(size):

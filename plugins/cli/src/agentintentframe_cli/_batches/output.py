@@ -94,6 +94,8 @@ class Output:
             elif row["status"] == "refused":
                 self._index.execute("INSERT OR IGNORE INTO retried VALUES (?)", (row["key"],))
         (self.results,) = self._one("SELECT count(*) FROM done WHERE status = 'fulfilled'")
+        # Each query lets go of the GIL, and the next item waits until it is back.
+        self._has_done = bool(self._one("SELECT 1 FROM done"))
 
     def _stands(self, row: Row) -> bool:
         if not row["batch"].startswith(self._work):
@@ -201,17 +203,19 @@ class Output:
         if entry.id is None:
             return None
         name = _name(entry.id)
-        if first := self._one("SELECT line FROM seen WHERE id = ?", name):
-            words = f"The id {entry.id!r:.60} is already used on line {first[0]}. Change one."
+        note = "INSERT OR IGNORE INTO seen VALUES (?, ?, ?)"
+        if not self._index.execute(note, (name, entry.line, key)).rowcount:
+            (first,) = self._one("SELECT line FROM seen WHERE id = ?", name)
+            words = f"The id {entry.id!r:.60} is already used on line {first}. Change one."
             return BadRow(None, entry.line, words)
-        self._index.execute("INSERT INTO seen VALUES (?, ?, ?)", (name, entry.line, key))
-        if self._one("SELECT 1 FROM done WHERE id = ? AND key IS NOT ?", name, key):
+        changed = "SELECT 1 FROM done WHERE id = ? AND key IS NOT ?"
+        if self._has_done and self._one(changed, name, key):
             self._has_stale = True
         return None
 
     def earlier(self, item: Item, key: str) -> Row | None:
         """The status and codes of the row that this very item already has."""
-        found = self._one(
+        found = self._has_done and self._one(
             "SELECT status, codes FROM done WHERE id = ? AND key = ?", _name(item.id), key
         )
         return {"status": found[0], "codes": json.loads(found[1])} if found else None
