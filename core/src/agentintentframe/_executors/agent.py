@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._errors import ConfigError
-from .._gate.gate import copy_of_schemas
 from .._journal.log import copy_of_messages
 from .._models.completion import Completion
 from .._models.messages import CallSettings, Message, Model, ModelRequest, ModelSpec
@@ -62,7 +61,7 @@ class AgentExecutor:
         request = ModelRequest(self.models[0], messages, self.system, tools)
         # The model gets copies, so that nothing it does to them can reach the record.
         shown = copy_of_messages(messages)
-        send = _Sender(self, shown, copy_of_schemas(tools))
+        send = _Sender(self, shown, tools.private())
         while True:  # until the model answers, or the gate stops the run
             reply = yield from gate._models.call(request, send)
             if not reply.tool_calls or gate.truncated:

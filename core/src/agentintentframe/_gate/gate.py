@@ -6,8 +6,6 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from pydantic_core import from_json, to_json
-
 from .._codes import CODES, Reason, journal_failed
 from .._current import current_gate
 from .._errors import ConfigError, RunStopped
@@ -30,6 +28,7 @@ from .host import Host
 from .latch import Latch
 from .meter import Meter
 from .model_door import ModelDoor, OwnSettings
+from .offers import NO_OFFERS, Offers
 from .open_call import OpenCall
 from .recorded import RecordedNesting
 
@@ -129,7 +128,7 @@ class Gate:
 
     def tool_schemas(self, plain_names: bool = False) -> list[dict[str, Any]]:
         """`tools` as a model is offered them. The tool door takes either form of a name."""
-        return copy_of_schemas(self._schemas(plain_names))
+        return self._schemas(plain_names).private()
 
     def call_model(
         self, request: ModelRequest, send: Callable[[CallSettings], ModelResponse]
@@ -230,11 +229,10 @@ class Gate:
             raise ConfigError(f"Only the gate can leave a run pending with {reason.code}.")
         return self._latch.stop(reason)
 
-    def _schemas(self, plain_names: bool) -> list[dict[str, Any]]:
-        """The tools' own, which runs share, so only the record may have them."""
+    def _schemas(self, plain_names: bool) -> Offers:
         if not self._terms.offered:
-            return []
-        return [tool._plain_offer if plain_names else tool._offer for tool in self.tools]
+            return NO_OFFERS
+        return Offers([tool._plain_offer if plain_names else tool._offer for tool in self.tools])
 
     def _open_call(self, request: ModelRequest, own: OwnSettings) -> Steps[OpenCall]:
         door = self._models.call(copy_of_request(request), Pause, own=own)
@@ -328,10 +326,6 @@ class Gate:
             self._meter.close()
             if self._tools is not None:
                 self._tools.close()
-
-
-def copy_of_schemas(schemas: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return from_json(to_json(schemas)) if schemas else []
 
 
 def copy_of_request(request: ModelRequest) -> ModelRequest:

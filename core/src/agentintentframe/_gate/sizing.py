@@ -11,6 +11,7 @@ from pydantic_core import to_json
 
 from .._models.messages import ModelRequest
 from .._tokens import byte_length, count_tokens
+from .offers import Offers
 
 _PER_REQUEST = 128  # a chat template's own system text
 _PER_MESSAGE = 16
@@ -59,7 +60,8 @@ def input_bound(request: ModelRequest, last: Sent | None, shared: int) -> int:
         if request.system:
             tokens += size(request.system)
         if request.tools:
-            tokens += size(json_text(request.tools))
+            tools = request.tools
+            tokens += size(tools.text() if type(tools) is Offers else json_text(tools))
             framing += _FOR_TOOLS + _PER_TOOL * len(request.tools)
     return tokens if estimated else tokens + framing
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel
+from pydantic_core import to_json
 
 from .._current import current_gate
 from .._errors import ConfigError, ToolDenied, ToolError
@@ -77,8 +78,9 @@ class Tool:
 
         members = self.params.get("properties", {})
         schema = self.params.copy_as_json()
-        self._offer = {"name": name, "description": encodable(description), "input_schema": schema}
-        self._plain_offer = self._offer | {"name": plain_name(name)}
+        offer = {"name": name, "description": encodable(description), "input_schema": schema}
+        plain = offer | {"name": plain_name(name)}
+        self._offer, self._plain_offer = (offer, to_json(offer)), (plain, to_json(plain))
         self._twins = Twins.of(handler)
         self._host_parameters = [p for p in HOST_PARAMETERS if p in named_parameters(handler)]
         self._defaults = {
