@@ -270,3 +270,48 @@ def test_ctrl_c_counts_unread_items_that_were_done_as_done(aif, write, monkeypat
         result = aif(line)
     assert (result.status, result.json["fulfilled"], result.json["not_run"]) == (130, 4, 1)
     assert sorted(row["id"] for row in rows()) == [0, 1, 2, 3]
+
+
+def test_quick_failures_among_slow_answers_do_not_stop_the_batch(aif, write):
+    def script(request):
+        number = int(re.search(r"<(\d+)>", str(request.body))[1])
+        if number == 23:  # its turn comes only once every failure before it has been taken in
+            last_began.set()
+        if number % 2:
+            return Fault(400)
+        last_began.wait(50)
+        return "Done."
+
+    last_began = threading.Event()
+    with ScriptedProvider(script) as provider:
+        summary = aif(line_for(provider, write, 24) + " --concurrency 13").json
+    assert (summary["fulfilled"], summary["refused"], summary["stopped"]) == (12, 12, None)
+
+
+def test_a_call_that_hangs_does_not_put_off_a_stop_for_ever(aif, write, monkeypatch):
+    def script(request):
+        if "<10>" in str(request.body):
+            tenth_began.set()
+        if "<0>" not in str(request.body):
+            return Fault(400)
+        tenth_began.wait(50)
+        return Reply("Late.", delay=1)
+
+    tenth_began = threading.Event()
+    monkeypatch.setattr("agentintentframe_cli._batches.batch._MOST_UNJUDGED", 3)
+    with ScriptedProvider(script) as provider:
+        summary = aif(line_for(provider, write, 14) + " --concurrency 2").json
+    assert (summary["refused"], summary["not_run"]) == (10, 3)
+
+
+@pytest.mark.parametrize("source", ["typo.jsonl", "-"])
+def test_items_that_cannot_be_read_leave_the_output_as_it_is(aif, write, source):
+    write("i.jsonl", '{"text": "It was long."}\nnot json\n')
+    aif("batch frame.yaml i.jsonl --out out.jsonl")
+    assert aif(f"batch frame.yaml {source} --out out.jsonl", stdin=b"[\n]").status == 2
+    assert len(rows()) == 2
+
+
+def test_a_document_that_is_nan_is_missing(aif, write):
+    write("i.jsonl", '{"text": NaN}')
+    assert "is empty" in aif("batch frame.yaml i.jsonl --out out.jsonl").err

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from decimal import Decimal, InvalidOperation
 from functools import partial
 from importlib import import_module
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -111,10 +112,12 @@ def batch(
             raise Misuse("The app has a budget, which --budget would lift. Leave one of them out.")
         template = Template(frame, runtime, read_artifacts(artifacts, frame), context, retry_failed)
         output = stack.enter_context(closing(Output(out, template.work, retry_failed)))
-        total = None
+        total, entries = None, read_items(source)
         if can_reread(source):
             total = sum(1 for _ in read_items(source))
             output.require_related(read_items(source), source)
+        else:  # a wrong path, or a pipe of something else, must raise before any row is dropped
+            entries = chain(list(islice(entries, 1)), entries)
         with suppress(NoJournal):
             journal = stack.enter_context(open_journal(journal_url, runtime, create=not dry_run))
             runtime = runtime.replace(journal=journal)
@@ -122,7 +125,7 @@ def batch(
             output.open(runtime.journal)
         runtime, spent = _on_budget(runtime, output, budget)
         tally = Tally(total, spent())
-        work = Batch(source, template, runtime, output, tally)
+        work = Batch(entries, template, runtime, output, tally)
         if dry_run:
             forecast = forecast_of(work)
         else:

@@ -14,6 +14,7 @@ class Ticket(NamedTuple):
     id: str | int
     line: int | None
     key: str
+    turn: int
     tries: int
 
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import agentintentframe as aif
 from agentintentframe.storage import MOST_RUNS_WHILE_LIMITED, TamperedError, was_turned_away
-from agentintentframe_cli.batches import Batch, Engine, ItemJob, Tally
+from agentintentframe_cli.batches import Batch, Engine, ItemJob
 
 from ._awaited import POLL_SECONDS, Awaited
 from ._backlog import Backlog, Ticket
@@ -31,14 +31,20 @@ def queue_engine(batch: Batch, concurrency: int) -> Engine:
 
     def run(jobs: Iterator[ItemJob]) -> Finished:
         with queue, tempfile.TemporaryFile() as scratch:
-            yield from _Submitter(queue, batch.tally, Backlog(scratch)).run(jobs, concurrency)
+            yield from _Submitter(queue, batch, Backlog(scratch)).run(jobs, concurrency)
 
     return run
 
 
+def _deliveries_of(run_ids: Iterator[str]) -> Iterator[list[str]]:
+    while page := [first_delivery(run_id) for run_id in islice(run_ids, PAGE)]:
+        yield page
+
+
 class _Submitter:
-    def __init__(self, queue: Queue, tally: Tally, backlog: Backlog) -> None:
-        self._queue, self._tally, self._backlog = queue, tally, backlog
+    def __init__(self, queue: Queue, batch: Batch, backlog: Backlog) -> None:
+        self._queue, self._tally, self._backlog = queue, batch.tally, backlog
+        self._prefix = batch.output.batch  # of its runs' ids
         self._awaited = Awaited(queue.runtime.journal, queue._deliveries)
         self._tickets: dict[str, Ticket] = {}  # of the awaited runs
         self._example: ItemJob | None = None  # for what all the jobs share
@@ -46,12 +52,15 @@ class _Submitter:
     def run(self, jobs: Iterator[ItemJob], width: int) -> Finished:
         tally = self._tally
         tally.remark("queue", self._queue.name)
+        # Or the workers would go on under the old limit until each run was submitted again.
+        if self._patiently(self._has_other_budget):
+            self._patiently(self._withdraw)
         yield from self._submit_all(jobs, width)
         if self._outstanding() and not tally.stopped:
             tally.remark("queued", "All is submitted. The workers go on without this command.")
         yield from self._collect()
         if tally.stopped and not tally.interrupted:
-            self._withdraw()
+            self._patiently(self._withdraw)
             while self._outstanding() and not tally.interrupted:
                 yield from self._finished(wait=True)
         if self._outstanding():
@@ -62,7 +71,7 @@ class _Submitter:
 
     def _submit(self, job: ItemJob, tries: int = 1) -> Ticket:
         run_id = self._patiently(partial(self._queue.submit, job))
-        return Ticket(run_id, job.run_id, job.id, job.line, job.key, tries)
+        return Ticket(run_id, job.run_id, job.id, job.line, job.key, job.turn, tries)
 
     def _submit_all(self, jobs: Iterator[ItemJob], width: int) -> Finished:
         looked = time.monotonic()
@@ -112,7 +121,7 @@ class _Submitter:
         """With another item's content, of which a row needs none."""
         assert self._example is not None
         own = {"run_id": ticket.job_id, "id": ticket.id, "line": ticket.line, "key": ticket.key}
-        return replace(self._example, **own)  # type: ignore[arg-type]
+        return replace(self._example, turn=ticket.turn, **own)  # type: ignore[arg-type]
 
     def _recorded_job(self, ticket: Ticket) -> ItemJob:
         log = self._patiently(partial(self._queue.runtime.journal.require, ticket.run_id))
@@ -120,10 +129,26 @@ class _Submitter:
         return replace(self._job(ticket), frame=frame, artifacts=texts["artifacts"])
 
     def _withdraw(self) -> None:
-        """A batch that stops early must stop its workers' spending too."""
+        """Stop the workers' spending, on what an earlier command submitted too."""
         tickets = chain(self._tickets.values(), self._backlog)
-        while page := [first_delivery(ticket.run_id) for ticket in islice(tickets, PAGE)]:
-            self._patiently(partial(self._queue._deliveries.withdraw, page))
+        for page in _deliveries_of(chain((ticket.run_id for ticket in tickets), self._unbegun())):
+            self._queue._deliveries.withdraw(page)
+
+    def _unbegun(self) -> Iterator[str]:
+        runs = self._queue.runtime.journal.runs(status="queued", prefix=self._prefix)
+        return (info.run_id for info in runs)
+
+    def _has_other_budget(self) -> bool:
+        """One run on the queue tells for all, since all are withdrawn whenever it changes."""
+        runtime = self._queue.runtime
+        for page in _deliveries_of(self._unbegun()):
+            for name, delivery in self._queue._deliveries.find(page).items():
+                if delivery.status == "ENQUEUED":
+                    log = runtime.journal.require(name.rpartition("@")[0])
+                    old = (log.last("budget_changed") or log.entries[0])[2].get("budget")
+                    new = runtime.options["budget"]
+                    return bool((old and old["usd"]) != (new and str(new.usd)))
+        return False
 
     def _patiently(self, call: Callable[[], T]) -> T:
         give_up = time.monotonic() + _OUTAGE_SECONDS

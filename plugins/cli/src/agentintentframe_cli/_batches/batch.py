@@ -1,11 +1,13 @@
 """A batch from its items to its rows, whoever does the jobs in between."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import agentintentframe as aif
 
 from .._remedies import in_cli_terms
-from .items import BadRow, Item, read_items
+from .items import BadRow, Item
 from .output import Output, Row, row_of, row_of_bad
 from .tally import Tally
 from .template import ItemJob, Template
@@ -16,6 +18,16 @@ Engine = Callable[[Iterator[ItemJob]], Iterable[tuple[ItemJob, aif.Outcome | Non
 
 _FIRST_ALIKE = 10
 _IN_A_ROW = 50
+_MOST_UNJUDGED = 2000  # more than can be under way at once
+_USED_UP = "The budget is used up. Raise --budget to go on."
+
+
+class _Failure(NamedTuple):
+    codes: list[str]
+    cause: str
+    is_passing: bool
+    is_out_of_budget: bool
+    is_repeat: bool
 
 
 class Batch:
@@ -23,7 +35,7 @@ class Batch:
 
     def __init__(
         self,
-        source: str,
+        entries: Iterator[Item | BadRow],
         template: Template,
         runtime: aif.FrameRuntime,
         output: Output,
@@ -31,18 +43,20 @@ class Batch:
     ) -> None:
         self.runtime, self.output, self.tally = runtime, output, tally
         self._template = template
-        self._entries = read_items(source)
+        self._entries = entries
         self._held_back: list[ItemJob] = []
         self._alike: tuple[list[str], int] = ([], 0)
         self._has_worked = bool(output.results)
+        self._unjudged: dict[int, _Failure | None] = {}
+        self._turn = 0  # the next to be judged
 
     def run(self, engine: Engine) -> None:
         """Every item gets one row. After Ctrl-C, those not yet read are only counted."""
         tally = self.tally
-        for job, outcome in engine(self._jobs()):
+        jobs = (replace(job, turn=turn) for turn, job in enumerate(self._jobs()))
+        for job, outcome in engine(jobs):
             self._record(row_of(job, outcome))
-            if outcome is not None:
-                self._judge(job, outcome)
+            self._judge(job, outcome)
         for job in self._held_back:
             self._record(row_of(job, None))
         if not tally.interrupted:
@@ -99,35 +113,54 @@ class Batch:
         self.output.write(row)
         self.tally.add(row)
 
-    def _judge(self, job: ItemJob, outcome: aif.Outcome) -> None:
-        if not isinstance(outcome, aif.RefusalFrame):
-            self._has_worked, self._alike = True, ([], 0)
-            return
-        codes, times = self._alike
-        times = times + 1 if codes == outcome.codes else 1
-        # A re-run meets the earlier failures first, and all together. They must not bar the rest.
-        if self._has_worked and self.output.was_refused(job.key):
-            times = 0
-        self._alike = (outcome.codes, times)
-        cause = f"{outcome.codes[0]}: {in_cli_terms(outcome.reasons[0].message)}"
-        is_passing = job.worth_retrying(outcome)
+    def _judge(self, job: ItemJob, outcome: aif.Outcome | None) -> None:
+        """Failures come back sooner than answers, so they are counted in the order begun."""
         if self.tally.stopped:
             return
-        if job.out_of_budget(outcome) and self._is_spent():
-            self.tally.stopped = f"The budget is used up. Raise --budget to go on. {cause}"
-        elif "JOURNAL_ERROR" in outcome.codes:
-            self.tally.stopped = cause
+        failure = None
+        if isinstance(outcome, aif.RefusalFrame):
+            failure = _Failure(
+                outcome.codes,
+                f"{outcome.codes[0]}: {in_cli_terms(outcome.reasons[0].message)}",
+                job.worth_retrying(outcome),
+                job.out_of_budget(outcome),
+                self.output.was_refused(job.key),
+            )
+            if failure.is_out_of_budget and self._is_spent():
+                self.tally.stopped = f"{_USED_UP} {failure.cause}"
+            elif "JOURNAL_ERROR" in failure.codes:
+                self.tally.stopped = failure.cause
+        elif outcome is not None:
+            self._has_worked = True
+        unjudged = self._unjudged
+        if job.turn >= self._turn:
+            unjudged[job.turn] = failure
+        if len(unjudged) > _MOST_UNJUDGED:  # a call that hangs must not put off a stop for ever
+            self._turn = min(unjudged)
+        while self._turn in unjudged and not self.tally.stopped:
+            self._count(unjudged.pop(self._turn), job.retry_failed)
+            self._turn += 1
+
+    def _count(self, failure: _Failure | None, retry_failed: bool) -> None:
+        # A re-run meets the earlier failures first, and all together. They must not bar the rest.
+        if failure is None or (self._has_worked and failure.is_repeat):
+            self._alike = ([], 0)
+            return
+        codes, times = self._alike
+        times = times + 1 if codes == failure.codes else 1
+        self._alike, cause = (failure.codes, times), failure.cause
+        # One huge item may not fit the budget where thousands of others still would.
+        if times >= _FIRST_ALIKE and failure.is_out_of_budget:
+            self.tally.stopped = f"{_USED_UP} {cause}"
         elif times >= _FIRST_ALIKE and not self._has_worked:
             remedy = "Mend that, and run this again" + (
-                "" if is_passing else " with --retry-failed"
+                "" if failure.is_passing else " with --retry-failed"
             )
             self.tally.stopped = f"The first {times} items all failed alike. {cause} {remedy}."
-        elif times >= _IN_A_ROW and is_passing and not job.retry_failed:
+        elif times >= _IN_A_ROW and failure.is_passing and not retry_failed:
             self.tally.stopped = f"The last {times} items all failed alike. {cause}"
 
     def _is_spent(self) -> bool:
-        """One huge item may not fit where thousands of others still would."""
-        budget = self.runtime.options["budget"]
-        if budget is None or self._alike[1] >= _FIRST_ALIKE:
+        if (budget := self.runtime.options["budget"]) is None:
             return True
         return bool(self.runtime.journal.spent_usd(budget.name) >= 0.9 * float(budget.usd))

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -19,11 +20,15 @@ _ADDED = {"name": "document", "id": "document"}
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ItemJob(aif.Job):
-    """`key` is a digest of the item, so an item that has changed is other work."""
+    """`key` is a digest of the item, so an item that has changed is other work.
+
+    `turn` is its place among the jobs given to an engine, which must hand it back.
+    """
 
     id: Id
     line: int | None
     key: str
+    turn: int = 0
 
 
 def digest(value: object, length: int) -> str:
@@ -130,7 +135,8 @@ def _field_text(name: str, inputs: dict[str, Any]) -> str:
 
 def _text_of(name: str, value: object) -> str:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    if value is None or not text.strip():
+    is_gap = value is None or (isinstance(value, float) and math.isnan(value))  # as from pandas
+    if is_gap or not text.strip():
         raise aif.ConfigError(f"{name} is empty, so there is nothing to work from.")
     if "\0" in text:
         raise aif.ConfigError(f"{name} holds a NUL, so it is not text. Extract its text first.")
