@@ -77,7 +77,7 @@ def benchmarks(session: nox.Session) -> None:
 
 @nox.session
 def newest(session: nox.Session) -> None:
-    """The matrix's row for the newest versions of each adapter's framework."""
+    """The matrix's newest rows, the core's included, since the lock holds pydantic back."""
     session.install("tox", "uv")
     session.run(*TOX, "-m", "newest")
 

@@ -4,7 +4,7 @@ from decimal import Decimal
 from typing import Annotated, Literal
 
 import pytest
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 import agentintentframe as aif
 
@@ -199,11 +199,13 @@ def test_calling_another_runtimes_tool_does_not_run_its_namesake(desk):
         ({"decimal_places": 2}, "19.990", True),
         ({"decimal_places": 2}, "19.999", False),
         ({"max_digits": 6}, "19.99", True),
+        ({"max_digits": 3}, "19.99", False),
+        ({"le": 100}, "5000", False),
         ({"max_digits": 6, "decimal_places": 2}, "-19", True),
         ({"max_digits": 6, "decimal_places": 2}, "lots", False),
     ],
 )
-def test_a_decimal_is_checked_though_pydantic_describes_it_with_lookahead(limits, amount, fits):
+def test_a_decimal_is_checked_however_pydantic_describes_it(limits, amount, fits):
     class Refund(BaseModel):
         amount: Annotated[Decimal, Field(**limits)]
 
@@ -214,3 +216,24 @@ def test_a_decimal_is_checked_though_pydantic_describes_it_with_lookahead(limits
     frame = aif.RequestFrame.from_json(frame.output("json", schema=Refund).build().to_json())
     assert aif.FrameRuntime(aif.AgentExecutor(model), tools=[tool]).execute(frame).fulfilled
     assert len(seen) == fits
+
+
+@pytest.mark.parametrize(("order", "fits"), [("A1", True), ("B1", False), ("", False)])
+def test_a_call_is_denied_if_a_validator_of_its_class_objects_or_breaks(order, fits):
+    class Lookup(BaseModel):
+        order: str
+
+        @field_validator("order")
+        @classmethod
+        def is_ours(cls, order):
+            if order[0] != "A":
+                raise ValueError("it is another shop's")
+            return order
+
+    seen = []
+    tool = aif.Tool("find", "", Lookup, lambda order: seen.append(order), read_only=True)
+    model = aif.ScriptedModel([aif.ToolCall("find", {"order": order}), "Done."])
+    frame = aif.request("find").objective("Find it.").limits(tools=["find"]).build()
+    outcome = aif.FrameRuntime(aif.AgentExecutor(model), tools=[tool]).execute(frame)
+    assert seen == [order] * fits
+    assert [d.rule_ids for d in outcome.decisions] == [[] if fits else ["gate:schema"]]

@@ -55,7 +55,7 @@ def valid_json(args: dict[str, Any], ctx: CheckContext) -> CheckOutcome:
         try:
             value = schema.model.model_validate_json(raw)
         except ValidationError as invalid:
-            faults = _model_faults(schema, invalid)
+            faults = model_faults(schema, invalid)
     elif schema is not None:
         faults = schema_faults(schema, value)
     if not faults:
@@ -69,7 +69,7 @@ def valid_json(args: dict[str, Any], ctx: CheckContext) -> CheckOutcome:
     )
 
 
-def _model_faults(schema: Schema, invalid: ValidationError) -> list[tuple[str, str]]:
+def model_faults(schema: Schema, invalid: ValidationError) -> list[tuple[str, str]]:
     """A member's name may be the draft's own, so a rule names it only if the schema does."""
     known = schema.get("properties", {})
     return [

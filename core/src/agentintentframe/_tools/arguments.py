@@ -4,10 +4,13 @@ import json
 import sys
 from typing import Any
 
+from pydantic import ValidationError
+
 from .._bounds import MAX_NESTING
-from .._checks.json_answer import schema_faults
+from .._checks.json_answer import model_faults, schema_faults
 from .._documents.reading import parse_json
 from .._errors import ConfigError
+from .._frames.answer_schema import Schema
 from .._tokens import encodable
 from .tool import Tool
 
@@ -59,12 +62,24 @@ def plain_copy(value: Any, depth: int = 0) -> Any:
 
 def checked_arguments(tool: Tool, args: dict[str, Any]) -> dict[str, Any]:
     """The arguments with the schema's defaults, so that rules see what the handler will."""
-    if faults := schema_faults(tool.params, args):
+    if faults := schema_faults(tool.params, args) or _class_faults(tool._of_class, args):
         raise InvalidArguments("; ".join(fault for fault, _ in faults) + ".")
     for name in tool._host_parameters:
         if name in args:
             raise InvalidArguments(f"{name!r} is not an argument.")
     return tool._defaults | args if tool._defaults else args
+
+
+def _class_faults(schema: Schema | None, args: dict[str, Any]) -> list[tuple[str, str]]:
+    """A class says more than its JSON Schema can, such as the bounds of a Decimal sent as text."""
+    if schema is not None and schema.model is not None:
+        try:
+            schema.model.model_validate_json(_canonical(args))
+        except ValidationError as invalid:
+            return model_faults(schema, invalid)
+        except Exception as error:
+            raise InvalidArguments(f"Checking them raised {type(error).__name__}.") from None
+    return []
 
 
 def signature_of(tool: Tool, args: dict[str, Any]) -> str:

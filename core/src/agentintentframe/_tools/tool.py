@@ -70,6 +70,7 @@ class Tool:
         self.name = name
         self.description = description
         self.params = _closed_schema(name, params)
+        self._of_class = schema_of(params) if isinstance(params, type) else None
         self.handler = handler
         self.scope = scope
         self.read_only = read_only
