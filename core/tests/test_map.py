@@ -194,3 +194,11 @@ def test_calls_that_were_limited_together_halve_the_pace_once():
     for _ in range(9):
         pace.failed(time.monotonic(), LIMITED)
     assert pace.width == 1
+
+
+def test_map_sends_an_async_source_to_amap():
+    async def frames():
+        yield aif.request("work").objective("Work.").build()
+
+    with pytest.raises(aif.ConfigError, match="Use amap"):
+        aif.FrameRuntime(aif.CallableExecutor(lambda prompt: "Done.")).map(frames())

@@ -193,7 +193,10 @@ class FrameRuntime:
         """
         from ._batch.pool import Schedule, on_threads
 
-        return on_threads(Schedule(self, items, concurrency), iter(items))
+        schedule = Schedule(self, items, concurrency)
+        if not isinstance(items, Iterable):
+            raise ConfigError("map cannot read an async source. Use amap.")
+        return on_threads(schedule, iter(items))
 
     def amap(
         self, items: Iterable[Work] | AsyncIterable[Work], *, concurrency: int = 8

@@ -12,6 +12,7 @@ from ._journal.recovery import recover
 from ._journal.spending import Charge
 from ._journal.status import ENDED, STATUSES, has_ended, info_after, info_of
 from ._journal.summary import awaited_in, has_lapsed
+from ._lifecycle.runner import budget_entry, recorded_budget
 
 __all__ = [
     "ENDED",
@@ -29,6 +30,7 @@ __all__ = [
     "TamperedError",
     "adefer",
     "awaited_in",
+    "budget_entry",
     "decode_content",
     "defer",
     "encode_content",
@@ -38,6 +40,7 @@ __all__ = [
     "info_after",
     "info_of",
     "outcome_of",
+    "recorded_budget",
     "recover",
     "take_up",
     "to_text",

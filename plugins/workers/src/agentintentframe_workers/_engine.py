@@ -10,7 +10,13 @@ from itertools import chain, islice
 from typing import TypeVar
 
 import agentintentframe as aif
-from agentintentframe.storage import MOST_RUNS_WHILE_LIMITED, TamperedError, was_turned_away
+from agentintentframe.storage import (
+    MOST_RUNS_WHILE_LIMITED,
+    TamperedError,
+    budget_entry,
+    recorded_budget,
+    was_turned_away,
+)
 from agentintentframe_cli.batches import Batch, Engine, ItemJob
 
 from ._awaited import POLL_SECONDS, Awaited
@@ -145,9 +151,7 @@ class _Submitter:
             for name, delivery in self._queue._deliveries.find(page).items():
                 if delivery.status == "ENQUEUED":
                     log = runtime.journal.require(name.rpartition("@")[0])
-                    old = (log.last("budget_changed") or log.entries[0])[2].get("budget")
-                    new = runtime.options["budget"]
-                    return bool((old and old["usd"]) != (new and str(new.usd)))
+                    return recorded_budget(log) != budget_entry(runtime.options["budget"])
         return False
 
     def _patiently(self, call: Callable[[], T]) -> T:
