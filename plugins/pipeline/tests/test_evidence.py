@@ -166,6 +166,9 @@ FORGERIES = {
     "another cost": lambda t: event_of(t["runs"][2], "model_call").update(cost_picos=5),
     "a failed schema": lambda t: event_of(t["runs"][-1], "validate").update(passed=False),
     "more claims than memory": lambda t: notes_of(t)[2]["data"]["values"].update(claims=10**12),
+    "a count that is text": lambda t: event_of(t["runs"][2], "model_call").update(
+        output_tokens="9" * 1000, picos_per_token=[10**15] * 4
+    ),
     "a stray run": lambda t: t["runs"].append({**t["runs"][1], "run_id": "stray"}),
 }
 
