@@ -113,6 +113,12 @@ def test_members_of_a_later_minor_version_survive():
     assert (again["mood"], again["output"]["tone"], again["limits"]["gpus"]) == ([1], "dry", 1)
 
 
+@pytest.mark.parametrize("member", [{"\ud83d": 1}, object()])
+def test_a_later_member_that_cannot_be_stored_is_refused_at_load(member):
+    with pytest.raises(aif.ConfigError, match="not plain JSON"):
+        aif.RequestFrame.from_dict(MINIMAL | {"version": "1.7", "output": {"tone": member}})
+
+
 @pytest.mark.parametrize(
     ("typo", "words"),
     [

@@ -145,14 +145,18 @@ class RequestFrame(_Part):
         require_bounded(members)
         members = expand_frame(members)
         version = version_of(members.get("version", FRAME_VERSION))
-        if version == version_of(FRAME_VERSION):
+        is_current = version == version_of(FRAME_VERSION)
+        if is_current:
             reject_unknown_keys("frame", cls, members, ["retries"])
         try:
-            return cls.model_validate(members)
+            frame = cls.model_validate(members)
         except ValidationError as error:
             if version[0] != version_of(FRAME_VERSION)[0]:
                 raise ConfigError(unsupported_version(members["version"])) from None
             raise explain("frame", error) from None
+        if not is_current:
+            _require_storable(frame)
+        return frame
 
     @classmethod
     def from_json(cls, raw: str | bytes) -> RequestFrame:
@@ -172,6 +176,16 @@ class RequestFrame(_Part):
         """The JSON Schema of a frame document, shorthand included."""
         schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
         return describe_shorthand(schema | cls.model_json_schema())
+
+
+def _require_storable(frame: RequestFrame) -> None:
+    """Nothing validates a later version's unknown members, yet the journal must write them."""
+    try:
+        frame.to_dict()
+    except ValueError as error:
+        raise ConfigError(
+            f"Invalid frame: an unknown member is not plain JSON ({error}). Correct or remove it."
+        ) from None
 
 
 def unsupported_version(version: str) -> str:
