@@ -59,7 +59,7 @@ BAD_FILES = {
     "two documents": ("a: 1\n---\nb: 2", "file.yaml", "Line 3: a second document"),
     "repeated key": ("a: 1\na: 2", "file.yaml", "Line 2: the key 'a' appears twice"),
     "repeated JSON key": ('{"a": 1, "a": 2}', "file.json", "'a' appears twice"),
-    "trailing comma": ('{"a": 1,}', "file.json", "not valid JSON.*line 1.*comma"),
+    "trailing comma": ('{"a": 1,}', "file.json", "not valid JSON(?=.*line 1).*comma"),
     "JSON comment": ('// a\n{"a": 1}', "file.json", "JSON has no comments"),
     "curly JSON": ("{\u201ca\u201d: 1}", "file.json", "straight double quotes"),
     "Latin-1": (CLEAN.encode("latin-1"), "file.yaml", "Save it as UTF-8"),
@@ -146,3 +146,19 @@ def test_a_policy_file_and_its_keywords_agree(saved):
 def test_a_policy_that_might_ignore_a_restriction_does_not_load(members, words):
     with pytest.raises(aif.ConfigError, match=words):
         aif.OrgPolicy.from_dict(members)
+
+
+@pytest.mark.parametrize("odd", ["\ud83d", "\u200b", "\x1b"])
+def test_a_fault_in_a_rule_spells_out_what_cannot_be_printed(odd):
+    def rules(**when):
+        return [{"id": "r", "action": "deny", "when": {"op": "missing"} | when}]
+
+    for members in (
+        {"acceptance": rules(**{f"field{odd}": "facts.a"})},
+        {"acceptance": rules(field=f"args.{odd}")},
+        {"acceptance": rules(field="facts.a", op="matches", value=f"[{odd}")},
+        {"tools": {"t": {"action": "allow", "rules": rules(field=f"run.calls.{odd}")}}},
+    ):
+        with pytest.raises(aif.ConfigError) as caught:
+            aif.OrgPolicy.from_dict(members)
+        assert str(caught.value).isprintable()

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from .._documents.validation import Name, PositiveCount
+from .._documents.validation import Name, PositiveCount, shown
 from .._tokens import count_tokens
 from .check import PASSED, CheckContext, CheckOutcome, check
 from .sections import section_gaps
@@ -74,9 +74,9 @@ def linear_search(pattern: str) -> Callable[[str], bool]:
     try:
         compiled = re2.compile(pattern.encode("utf-8", "replace"), options)
     except re2.error as error:
-        cause = error.args[0].decode("utf-8", "replace")
+        cause = shown(error.args[0].decode("utf-8", "replace"))
         raise ValueError(
-            f"not a usable pattern ({cause:.100}). Patterns are RE2: no lookaround or backreference"
+            f"not a usable pattern ({cause}). Patterns are RE2: no lookaround or backreference"
         ) from None
     return lambda text: compiled.search(text.encode("utf-8", "replace")) is not None
 

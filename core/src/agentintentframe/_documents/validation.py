@@ -46,7 +46,7 @@ def nearest(word: object, known: Iterable[str]) -> str:
     close = get_close_matches(text, names, 1) or [n for n in names if text in n or n in text]
     if close:
         return f"Did you mean {close[0]!r}?"
-    return f"Known: {', '.join(names[:40])}." if names else "None is expected here."
+    return f"Known: {', '.join(map(shown, names[:40]))}." if names else "None is expected here."
 
 
 def require_mapping(subject: str, data: object) -> dict[str, Any]:
@@ -79,7 +79,7 @@ def explain(subject: str, error: ValidationError) -> ConfigError:
         steps = problem["loc"][:12]
         if problem["type"] == "finite_number" and steps[-1:] == ("float",):  # pydantic's own label
             steps = steps[:-1]
-        place = "".join(f"[{s}]" if isinstance(s, int) else f".{_shown(s)}" for s in steps)
+        place = "".join(f"[{s}]" if isinstance(s, int) else f".{shown(s)}" for s in steps)
         words = _PLAINER.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
         if problem["type"] not in ("missing", "value_error") and _can_be_shown(problem["input"]):
             words += f" (it is {problem['input']!r:.60})"
@@ -96,7 +96,7 @@ def _can_be_shown(value: object) -> bool:
     )
 
 
-def _shown(key: object) -> str:
+def shown(key: object) -> str:
     """An invisible character may be the very fault, and an escape code drives a terminal."""
     name = str(key)[:100]
     return name if name.isprintable() else repr(name)
@@ -114,7 +114,7 @@ def _unknown_keys(annotation: Any, data: Any, place: str) -> Iterator[str]:
             yield from _unknown_members(annotation, data, place)
     elif origin is dict:
         for key, value in data.items() if isinstance(data, Mapping) else ():
-            yield from _unknown_keys(inner[1], value, f"{place}.{_shown(key)}")
+            yield from _unknown_keys(inner[1], value, f"{place}.{shown(key)}")
     elif origin in (tuple, list):
         for index, value in enumerate(data) if isinstance(data, list | tuple) else ():
             yield from _unknown_keys(inner[0], value, f"{place}[{index}]")
@@ -129,7 +129,7 @@ def _unknown_members(
     fields = {field.alias or name: field for name, field in model.model_fields.items()}
     named = 0
     for key, value in data.items() if isinstance(data, Mapping) else ():
-        here = f"{place}.{_shown(key)}".lstrip(".")
+        here = f"{place}.{shown(key)}".lstrip(".")
         if key in fields:
             yield from _unknown_keys(fields[key].annotation, value, here)
         elif (named := named + 1) <= _MOST_PROBLEMS:

@@ -11,7 +11,7 @@ from decimal import Decimal
 from typing import Any
 
 from .._checks.form import linear_search
-from .._documents.validation import nearest
+from .._documents.validation import nearest, shown
 
 ROOTS = ("args", "facts", "identity", "context", "run")
 Scope = tuple[Any, Any, Any, Any, Any]  # one value for each root
@@ -105,7 +105,7 @@ def compile_condition(source: Any, fields: list[str], place: str = "when") -> Te
         raise ValueError(f"{place} should be a mapping with field and op, or all, any or not")
     for key in source:
         if key not in _KEYS:
-            raise ValueError(f"{place}.{key}: unknown key. {nearest(key, _KEYS)}")
+            raise ValueError(f"{place}.{shown(key)}: unknown key. {nearest(key, _KEYS)}")
     joiner = next((key for key in ("all", "any", "not") if key in source), None)
     if joiner is None:
         return _comparison(source, fields, place)

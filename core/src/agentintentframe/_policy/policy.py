@@ -18,6 +18,7 @@ from .._documents.validation import (
     nearest,
     reject_unknown_keys,
     require_mapping,
+    shown,
     version_of,
 )
 from .._errors import ConfigError
@@ -95,8 +96,8 @@ class OrgPolicy(PolicyPart):
                     root, *steps = field.split(".")
                     if root == "run" and (tool := counted_tool(steps)[0]) not in tools:
                         raise ValueError(
-                            f"tools.{name}, rule {rule.id}: {field} counts {tool!r}, which is "
-                            f"not in the tools table. {nearest(tool, tools)}"
+                            f"tools.{shown(name)}, rule {shown(rule.id)}: {shown(field)} counts "
+                            f"{tool!r}, which is not in the tools table. {nearest(tool, tools)}"
                         )
         return self
 
@@ -106,8 +107,8 @@ class OrgPolicy(PolicyPart):
             for field in rule.compiled[1]:
                 if not field.startswith("facts."):
                     raise ValueError(
-                        f"acceptance, rule {rule.id}: a finished run has no {field}. Its result "
-                        "is under facts, as in facts.confidence"
+                        f"acceptance, rule {shown(rule.id)}: a finished run has no {shown(field)}. "
+                        "Its result is under facts, as in facts.confidence"
                     )
         return self
 
