@@ -157,7 +157,8 @@ class LimitTrial:
         )
 
     def _reserve(self, held: Data) -> Iterator[Finding]:
-        picos, (old, new) = held["reserved_picos"], self._caps
+        # The sign refuses forged text or a list, which `*` would repeat until memory ran out.
+        picos, (old, new) = +held["reserved_picos"], self._caps
         if self._calls_left(1) <= 0 < self._calls_left(0):
             yield changed("The run would be out of model calls.", ends=True)
         if new < old and held["output_tokens"] not in (0, old) and held["output_tokens"] > new:
