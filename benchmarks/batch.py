@@ -114,7 +114,7 @@ async def bare(url, rounds, clients):
 
 
 def beside_a_bare_loop(size):
-    """With one client for all tasks, httpx's pool takes more CPU than the calls do."""
+    """With one client for all tasks, httpx's pool can take more CPU than the calls do."""
     rounds = max(5, min(40, size // IN_FLIGHT))
     loops = {"one OpenAI client": (12, 1), "a client for each task": (rounds, IN_FLIGHT)}
 
