@@ -18,6 +18,7 @@ from typing import Any, BinaryIO
 import agentintentframe as aif
 
 from .._errors import Misuse
+from .._private import append_privately
 from .._remedies import in_cli_terms
 from .items import BadRow, Id, Item
 from .template import ItemJob, digest
@@ -136,7 +137,6 @@ class Output:
     def open(self, journal: aif.Journal) -> None:
         """Take the file for this process alone, and drop the rows that are to be done again."""
         try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
             self._file = self._locked(self.path)
         except OSError as error:
             raise Misuse(f"--out {self._given}: {error.strerror}. Check the path.") from None
@@ -145,7 +145,7 @@ class Output:
         self._rewrite(self._is_latest)
 
     def _locked(self, path: Path) -> BinaryIO:
-        file = path.open("ab")
+        file = append_privately(path)
         if sys.platform != "win32":
             import fcntl
 

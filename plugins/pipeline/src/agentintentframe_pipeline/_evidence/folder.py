@@ -48,7 +48,7 @@ class EvidenceFolder:
         result, files = derive(trace), {}
         # Offline work is done again sooner than a disk is flushed, and the hashes show any loss.
         flush = trace.kind == "frame" or uses_network(trace.config)
-        (self.path / RESULT).parent.mkdir(exist_ok=True)
+        (self.path / RESULT).parent.mkdir(0o700, exist_ok=True)
         for name, record in ((TRACE, trace), (RESULT, result)):
             content = record.model_dump_json(indent=2).encode() + b"\n"
             files[name] = write_file(self.path / name, content, flush)
@@ -57,13 +57,16 @@ class EvidenceFolder:
 
 
 def claim(folder: Path, token: Path, others: list[Path]) -> None:
-    """Making the folder `token` succeeds for one writer only."""
+    """Making the folder `token` succeeds for one writer only. Each folder made is private."""
     try:
         if folder.exists() and not folder.is_dir():
             raise aif.ConfigError(f"{folder} is a file. Name a new folder for the evidence.")
         if any(path.exists() for path in (folder / MANIFEST, *others)):
             raise FileExistsError
-        token.mkdir(parents=True)
+        for parent in reversed(token.parents):
+            if not parent.exists():
+                parent.mkdir(0o700, exist_ok=True)
+        token.mkdir(0o700)
     except FileExistsError:
         words = f"{folder} already holds evidence, which is never overwritten. Name a new folder."
         raise aif.ConfigError(words) from None

@@ -3,6 +3,7 @@
 import hmac
 import json
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +37,8 @@ def require_key(key: Key) -> None:
 
 
 def write_file(path: Path, content: bytes, flush: bool) -> str:
-    """Write a new file, with `flush` through to the disk, and return its hash."""
-    with path.open("xb") as file:
+    """Write a new, private file, with `flush` through to the disk, and return its hash."""
+    with open(path, "xb", opener=partial(os.open, mode=0o600)) as file:
         file.write(content)
         if flush:
             file.flush()
@@ -48,9 +49,9 @@ def write_file(path: Path, content: bytes, flush: bool) -> str:
 def write_manifest(folder: Path, members: dict[str, Any], key: Key, flush: bool = True) -> None:
     members = {"format": FORMAT, **members}
     members["signature"] = _signature(members, key)
-    partial = folder / f"{MANIFEST}.partial"
-    write_file(partial, json.dumps(members, indent=2).encode() + b"\n", flush)
-    partial.rename(folder / MANIFEST)
+    draft = folder / f"{MANIFEST}.partial"
+    write_file(draft, json.dumps(members, indent=2).encode() + b"\n", flush)
+    draft.rename(folder / MANIFEST)
 
 
 def read_file(folder: Path, name: str) -> tuple[Any, str]:
