@@ -24,6 +24,8 @@ def conformance(names: tuple[str, ...], output: TextIO | None, as_json: bool) ->
     """
     entries = installed()
     known = [entry.name for entry in entries]
+    if not entries:
+        raise cli.Misuse("Nothing installed has suites to run. Install an adapter or a plugin.")
     for name in names:
         if name not in known:
             raise cli.Misuse(

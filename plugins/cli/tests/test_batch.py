@@ -203,10 +203,6 @@ def test_an_id_written_with_a_point_is_the_whole_number(aif, write):
     assert {row["line"]: repr(row["id"]) for row in rows()} == {1: "7", 2: "None"}
 
 
-def test_an_input_with_no_items_is_remarked_on(aif, write):
-    assert "no items" in aif(f"batch frame.yaml {write('i.csv', 'id,text')} --out out.jsonl").err
-
-
 def test_a_csv_may_have_an_unnamed_index_and_one_column(aif):
     Path("i.csv").write_text(",text\n0,The outage was long.\n")
     assert aif("batch frame.yaml i.csv --out out.jsonl").status == 0

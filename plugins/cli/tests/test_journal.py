@@ -42,7 +42,7 @@ def test_runs_are_kept_privately_in_the_users_data_folder(aif, no_variable):
 def test_only_a_run_creates_a_journal(aif, desk, no_variable):
     desk(options="budget=aif.Budget('night', usd=5)")
     for line in [*READERS, f"{RUN} --journal memory", "check refund.yaml --app desk:runtime"]:
-        assert aif(line, "--json").status == 0
+        assert aif(line, "--json").status == (2 if line.startswith("whatif") else 0)
     for line in ["runs show r", "resume r", "replay r", "erase r", "approvals approve r.a1"]:
         assert aif(line).status == 2
     for line in READERS:

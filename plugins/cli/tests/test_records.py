@@ -134,7 +134,8 @@ def test_whatif_keeps_no_verdict_that_it_has_printed(aif, monkeypatch):
         tracemalloc.stop()
 
     monkeypatch.setattr(core, "what_if", verdicts)
-    result = aif("whatif --policy policy.yaml --journal memory --json")
+    aif("run frame.yaml --artifact outage-7=report.txt")
+    result = aif("whatif --policy policy.yaml --json")
     assert result.json["totals"]["same"] == 500
     assert held[0] < len(result.out) / 10
 

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from decimal import Decimal, InvalidOperation
 from functools import partial
 from importlib import import_module
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -113,11 +113,13 @@ def batch(
         template = Template(frame, runtime, read_artifacts(artifacts, frame), context, retry_failed)
         output = stack.enter_context(closing(Output(out, template.work, retry_failed)))
         total, entries = None, read_items(source)
+        # A wrong path, or a pipe of something else, must raise before any row is dropped.
+        if (first := next(entries, None)) is None:
+            raise Misuse(f"{source} has no items. Check the path, and that it was saved in full.")
+        entries = chain([first], entries)
         if can_reread(source):
             total = sum(1 for _ in read_items(source))
             output.require_related(read_items(source), source)
-        else:  # a wrong path, or a pipe of something else, must raise before any row is dropped
-            entries = chain(list(islice(entries, 1)), entries)
         with suppress(NoJournal):
             journal = stack.enter_context(open_journal(journal_url, runtime, create=not dry_run))
             runtime = runtime.replace(journal=journal)

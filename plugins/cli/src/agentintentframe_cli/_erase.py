@@ -41,6 +41,8 @@ def erase(
     """
     if bool(named) == (older_than is not None):
         raise Misuse("Name the runs to erase or give --older-than: one of the two.")
+    if journal_url == "memory":
+        raise Misuse("--journal memory keeps no run to erase. Name the journal that has them.")
     with open_journal(journal_url, app) as journal:
         if older_than is None:
             erased, kept = _erase_named(journal, named)

@@ -1,7 +1,7 @@
 """`aif whatif`."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import click
@@ -47,7 +47,7 @@ def whatif(
     """Judge recorded runs under another policy, or other criteria. Nothing is run or spent.
 
     Each run is the same, changed at a step of aif runs show, or cannot be told. The exit status is
-    0 only if all are the same.
+    0 only if there are some, and all are the same.
     """
     if policy is None and criteria is None:
         raise Misuse("There is nothing to suppose. Add --policy FILE, --criteria FILE, or both.")
@@ -62,8 +62,14 @@ def whatif(
         if not named:
             found = wanted.runs(journal)
             ids = (info.run_id for info in found if not info.parent and info.status != "running")
+        chosen = islice(ids, limit)
+        if (first := next(chosen, None)) is None:
+            raise Misuse(
+                "There is no run to judge. See aif runs, and check the filters and --journal."
+            )
         with user_code():
-            stream = aif.what_if(journal, policy=rules, criteria=checks, runs=islice(ids, limit))
+            runs = chain([first], chosen)
+            stream = aif.what_if(journal, policy=rules, criteria=checks, runs=runs)
         verdicts = _counted(stream, totals)
         if as_json:
             stream_json("runs", (v.to_dict() for v in verdicts), lambda: {"totals": totals})
@@ -102,8 +108,7 @@ def _show(verdicts: Iterator[aif.WhatIf], totals: dict[str, int]) -> None:
         step = "" if found.step is None else f" at step {found.step}"
         why = "" if found.verdict == "same" else f"{step}: {found.reason}"
         say(one_line(f"{found.run_id:32}  {found.verdict}{why}"))
-    if totals["runs"]:
-        say()
+    say()
     say_row(
         "total",
         f"{counted(totals['runs'], 'run')}: {totals['same']:,} same, {totals['changed']:,} "

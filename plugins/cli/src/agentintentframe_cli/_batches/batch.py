@@ -66,8 +66,6 @@ class Batch:
             for _ in self._not_done():  # it counts those that were done earlier
                 pass
             tally.counts["not_run"] += max(0, tally.total - sum(tally.counts.values()))
-        if not (tally.interrupted or any(tally.counts.values())):
-            tally.remark("empty", "The input has no items. Check that it was saved in full.")
         tally.orphans = self.output.finish(
             read_all=not tally.interrupted or tally.total is not None
         )

@@ -51,6 +51,8 @@ def accept(folder: str, policy: str | None, as_json: bool) -> cli.Exit:
 def replay(folder: str, as_json: bool) -> cli.Exit:
     """Derive a folder's result again from its trace, and compare every field."""
     report = replay_folder(folder, signing_key=cli.signing_key())
+    if report.not_run and not report.runs:
+        report.problems.append("None of its inputs was run, so there is nothing to verify.")
     if as_json:
         cli.print_json(report.to_dict())
     else:
