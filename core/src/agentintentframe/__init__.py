@@ -27,6 +27,7 @@ from ._executors.contract import Executor, Invocation
 from ._executors.scripted_model import ScriptedModel
 from ._frames.builder import FrameBuilder, critique, inform, request, verify
 from ._frames.frame import IntentType, RequestFrame
+from ._gate import forked as _forked  # noqa: F401 - it registers its hooks
 from ._gate.gate import Gate
 from ._gate.open_call import OpenCall
 from ._journal.budget import Budget
@@ -111,6 +112,9 @@ else:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         found = globals()[name] = getattr(import_module(f".{_LATE[name]}", __name__), name)
         return found
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
 
 
 __version__ = "0.1.0+src"

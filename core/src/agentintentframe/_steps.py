@@ -13,11 +13,14 @@ import contextlib
 import contextvars
 import functools
 import inspect
-import os
+import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable, Generator
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+
+from ._errors import RunStateError
+from .forks import generation, leave_to_parent, new_lock
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -195,7 +198,7 @@ def up_to_pause(
 
 def drive(steps: Steps[T]) -> T:
     advance: Callable[[Any], Call | Sleep] = steps.send
-    value = None
+    value, process = None, generation()
     while True:
         try:
             step = advance(value)
@@ -205,11 +208,13 @@ def drive(steps: Steps[T]) -> T:
             advance, value = steps.send, step.run()
         except BaseException as error:
             advance, value = steps.throw, error
+        if generation() != process:
+            _stop_in_child(steps, value)
 
 
 async def adrive(steps: Steps[T]) -> T:
     advance: Callable[[Any], Call | Sleep] = steps.send
-    value = None
+    value, process = None, generation()
     while True:
         try:
             step = advance(value)
@@ -218,7 +223,22 @@ async def adrive(steps: Steps[T]) -> T:
         try:
             advance, value = steps.send, await step.arun()
         except BaseException as error:
-            advance, value = steps.throw, _unless_stray(error)
+            advance, value = steps.throw, error
+        if generation() != process:
+            _stop_in_child(steps, value)
+        if isinstance(value, BaseException) and advance == steps.throw:
+            value = _unless_stray(value)
+
+
+def _stop_in_child(steps: Steps[Any], result: object) -> NoReturn:
+    """A step has forked, and the child has come back. The rest, even clean-up, is the parent's."""
+    leave_to_parent(steps)
+    if isinstance(result, BaseException):
+        raise result
+    raise RunStateError(
+        "This process was forked inside a run, which its parent goes on with. "
+        "End a forked child with os._exit(), or use multiprocessing."
+    )
 
 
 def _unless_stray(error: BaseException) -> BaseException:
@@ -250,13 +270,13 @@ async def adrive_off_loop(steps: Steps[T]) -> T:
             loop.call_soon_threadsafe(advanced.set)
 
     loop, context = asyncio.get_running_loop(), contextvars.copy_context()
-    advanced = asyncio.Event()
+    advanced, process = asyncio.Event(), generation()
     reached: list[Call | Sleep | BaseException] = []
     value = None
     error: BaseException | None = None
     while True:
         advanced.clear()
-        _workers(os.getpid()).submit(advance, value, error)
+        _workers(process).submit(advance, value, error)
         value, error = None, None
         while not advanced.is_set():  # a thread cannot be cancelled, so that waits for a step
             try:
@@ -275,6 +295,9 @@ async def adrive_off_loop(steps: Steps[T]) -> T:
             raise
         except BaseException as raised:
             error = _unless_stray(raised)
+        finally:
+            if generation() != process:
+                _stop_in_child(steps, sys.exception() or error)
 
 
 @functools.cache
@@ -303,7 +326,7 @@ def _in_thread(function: Callable[[], Any]) -> Future[Any]:
     return future
 
 
-_loop_lock = threading.Lock()
+_loop_lock = new_lock()
 
 
 @functools.cache
@@ -325,7 +348,7 @@ def _wait_for(awaitable: Awaitable[Any]) -> Any:
     if threading.current_thread().name == _LOOP_THREAD:  # waiting on our own loop would hang it
         return _in_thread(lambda: asyncio.run(wait())).result()
     with _loop_lock:
-        loop = _background_loop(os.getpid())
+        loop = _background_loop(generation())
     future = asyncio.run_coroutine_threadsafe(wait(), loop)
     try:
         return future.result()

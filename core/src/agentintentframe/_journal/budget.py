@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import threading
 from decimal import Decimal
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from .._errors import ConfigError
 from .._models.prices import require_amount
+from .accounts import Accounts
 
 # "wait": it would fit but for other calls' holds.
 Fit = Literal["held", "wait", "never"]
@@ -25,7 +26,9 @@ class Balance(NamedTuple):
 class Account:
     """What is spent and what is held, and the latest limit, in picodollars."""
 
-    __slots__ = ("_lock", "held", "limit", "spent")
+    # At a fork the public slots move to shared memory. Change them only under `_lock`.
+    __slots__ = ("__weakref__", "_lock", "_place", "held", "limit", "spent")
+    _place: Any
 
     def __init__(self, spent: int = 0) -> None:
         self._lock = threading.Lock()
@@ -65,7 +68,7 @@ class Budget:
         self.usd = usd
         self.wait_seconds = wait_seconds
         # Runtimes that are handed this object share its account, each on its default journal.
-        self._account: Account | None = None
+        self._accounts = Accounts()
 
     def __repr__(self) -> str:
         return f"Budget({self.name!r}, usd={self.usd})"

@@ -4,18 +4,26 @@ from __future__ import annotations
 
 import heapq
 import math
-import threading
 import time
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, NoReturn
 
-from .._errors import ConfigError, RunStateError
+from .._errors import JournalError, RunStateError
 from .._models.prices import to_usd
+from ..forks import after_fork, before_fork, generation, new_lock
+from .accounts import Accounts
 from .budget import Account, Balance, Budget
 from .journal import Journal
 from .log import RunLog
 from .spending import Charge, Spent, charges_of
-from .status import RunInfo, info_of
+from .status import RunInfo, has_ended, info_of
+
+if TYPE_CHECKING:
+    from .shared_claims import SharedClaims
+
+_USE_SQL = "To share runs between processes, give each journal=SqlJournal(...)."
 
 
 class MemoryJournal(Journal):
@@ -25,12 +33,15 @@ class MemoryJournal(Journal):
 
     Dropping a run forgets neither what it spent nor an id that its caller chose. Owners, holds and
     locks need no lease here: they cannot outlive the process that the journal dies with.
+
+    Forked processes share its budgets, locks, blocked keys and chosen ids, but not its runs: each
+    stays with the process that started it.
     """
 
     def __init__(self, max_runs: int = 1000, max_chars: int = 64 * 2**20) -> None:
         self.max_runs = max_runs
         self.max_chars = max_chars
-        self._mutex = threading.Lock()
+        self._mutex = new_lock()
         self._runs: dict[str, RunLog] = {}
         self._owned: set[str] = set()
         self._droppable: OrderedDict[str, int] = OrderedDict()  # oldest first, with sizes
@@ -39,9 +50,30 @@ class MemoryJournal(Journal):
         self._expiries: list[tuple[float, str]] = []
         self._dropped_ids: set[str] = set()
         self._dropped: defaultdict[tuple[str, str, str], Spent] = defaultdict(Spent)
-        self._accounts: dict[str, Account] = {}
+        self._accounts = Accounts()
         self._locks: dict[str, str] = {}
         self._blocks: dict[str, set[str]] = {}
+        self._shared: SharedClaims | None = None
+        before_fork(self._share)
+        after_fork(self._disown_runs)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(f"A journal in memory cannot be copied or pickled. {_USE_SQL}")
+
+    def _share(self) -> None:
+        from .shared_claims import SharedClaims
+
+        with self._mutex:
+            self._shared = self._shared or SharedClaims(self._locks, self._blocks)
+
+    def _disown_runs(self) -> None:
+        self._owned = set()
+
+    def _is_foreign(self, log: RunLog) -> bool:
+        """Whether it was left unfinished at a fork. `cursor` says which process started it."""
+        if log.cursor is None or log.cursor == generation():
+            return False
+        return log.run_id in self._keep_until or not has_ended(log)
 
     def find(self, run_id: str) -> RunLog | None:
         return self._runs.get(run_id)
@@ -49,13 +81,16 @@ class MemoryJournal(Journal):
     def require(self, run_id: str) -> RunLog:
         try:
             return super().require(run_id)
-        except RunStateError:
+        except RunStateError as error:
             # A nested run on another journal may have an id that hides its parent.
             for waiting in filter(None, map(self.find, list(self._keep_until))):
                 for member in waiting.family():
                     if member.run_id == run_id:
                         return member
-            raise
+            if self._shared is None:
+                raise
+            words = f"{error} Nor does it have the runs of other forked processes. {_USE_SQL}"
+            raise RunStateError(words) from None
 
     def runs(
         self,
@@ -87,13 +122,13 @@ class MemoryJournal(Journal):
             yield from charges_of(log)
 
     def spent_usd(self, budget_name: str) -> float:
-        account = self._accounts.get(budget_name)
+        account = self._accounts.find(budget_name)
         return to_usd(account.spent) if account else 0.0
 
     def budgets(self) -> list[Balance]:
         return [
             Balance(name, a.limit and to_usd(a.limit), to_usd(a.spent), to_usd(a.held))
-            for name, a in sorted(self._accounts.items())
+            for name, a in sorted(self._accounts.by_name().items())
             if a.spent or a.limit is not None
         ]
 
@@ -111,16 +146,22 @@ class MemoryJournal(Journal):
                 member.entries[:] = [(at, kind, data, None) for at, kind, data, _ in member.entries]
 
     def open(self, log: RunLog) -> bool:
-        run_id = log.heading.run_id
+        run_id, log.cursor = log.heading.run_id, generation()
         with self._mutex:
-            if run_id in self._runs or run_id in self._dropped_ids:
+            if (theirs := self._runs.get(run_id)) is not None and self._is_foreign(theirs):
+                raise RunStateError(_in_another_process(run_id))
+            if theirs is not None or run_id in self._dropped_ids:
                 return False
+            if log.chosen and self._shared and not self._shared.take_id(run_id):
+                raise RunStateError(_in_another_process(run_id))
             self._runs[run_id] = log
             self._owned.add(run_id)
             return True
 
     def claim(self, log: RunLog) -> bool:
         run_id = log.run_id
+        if self._is_foreign(log):
+            raise RunStateError(_in_another_process(run_id))
         with self._mutex:
             if run_id in self._owned:
                 return False
@@ -129,8 +170,15 @@ class MemoryJournal(Journal):
             self._keep_until.pop(run_id, None)
             return True
 
+    def amending(self, log: RunLog) -> AbstractContextManager[object]:
+        if self._is_foreign(log):
+            raise RunStateError(_in_another_process(log.run_id))
+        return super().amending(log)
+
     def commit(self, log: RunLog) -> None:
         """The log is the record already."""
+        if self._is_foreign(log):
+            raise JournalError(_in_another_process(log.run_id))
 
     def release(self, log: RunLog, keep_until: float) -> None:
         run_id = log.heading.run_id
@@ -168,36 +216,45 @@ class MemoryJournal(Journal):
             self._dropped[call["model"], log.heading.capability, log.identity].add(call)
 
     def account(self, budget: Budget) -> Account:
-        with self._mutex:
-            known = self._accounts.get(budget.name)
-            if known and budget._account not in (None, known):
-                raise ConfigError(
-                    f"{budget!r} is already in use on another journal, and this one has its own "
-                    "budget of that name. Give the runtimes one journal."
-                )
-            account = budget._account = known or budget._account or Account()
-            self._accounts[budget.name] = account
-            return account
+        return self._accounts.join(budget, Account)
 
     def lock(self, name: str, owner: str) -> bool:
-        return self._locks.setdefault(name, owner) == owner
+        with self._mutex:
+            if self._shared:
+                return self._shared.lock(name, owner)
+            return self._locks.setdefault(name, owner) == owner
 
     def unlock(self, name: str, owner: str) -> None:
         with self._mutex:
-            if self._locks.get(name) == owner:
+            if self._shared:
+                self._shared.unlock(name, owner)
+            elif self._locks.get(name) == owner:
                 del self._locks[name]
 
     def block(self, log: RunLog, guard: str, effect_id: str) -> None:
         with self._mutex:
-            self._blocks.setdefault(guard, set()).add(effect_id)
+            if self._shared:
+                self._shared.block(guard, effect_id)
+            else:
+                self._blocks.setdefault(guard, set()).add(effect_id)
 
     def unblock(self, log: RunLog, guard: str, effect_id: str) -> None:
         with self._mutex:
-            if (effects := self._blocks.get(guard)) is not None:
+            if self._shared:
+                self._shared.unblock(guard, effect_id)
+            elif (effects := self._blocks.get(guard)) is not None:
                 effects.discard(effect_id)
                 if not effects:
                     del self._blocks[guard]
 
     def blocker(self, guard: str) -> str | None:
         with self._mutex:
-            return min(self._blocks.get(guard, ()), default=None)
+            effects = self._shared.blockers(guard) if self._shared else self._blocks.get(guard, ())
+            return min(effects, default=None)
+
+
+def _in_another_process(run_id: str) -> str:
+    return (
+        f"The run {run_id!r} is in the memory of another process, from before or after a fork. "
+        f"Only that one can go on with it. {_USE_SQL}"
+    )

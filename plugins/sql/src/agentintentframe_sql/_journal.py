@@ -12,6 +12,7 @@ from contextlib import AbstractContextManager, suppress
 import sqlalchemy as sa
 
 import agentintentframe as aif
+from agentintentframe.forks import after_fork
 from agentintentframe.storage import (
     Account,
     Balance,
@@ -88,6 +89,14 @@ class SqlJournal(aif.Journal):
             sa.or_(effects.c.unknown, ~lease.is_live(effects.c.owner)),
         )
         _journals.add(self)
+        after_fork(self._begin_afresh)
+
+    def _begin_afresh(self) -> None:
+        """A forked child owns nothing of what its parent does."""
+        self._lease.begin_afresh()
+        self._ownership.begin_afresh()
+        for account in self._accounts.values():
+            account.begin_afresh()
 
     def __repr__(self) -> str:
         return f"SqlJournal({self._database.name!r})"
@@ -239,16 +248,3 @@ _journals: weakref.WeakSet[SqlJournal] = weakref.WeakSet()
 def _close_all() -> None:
     for journal in list(_journals):
         journal.close()
-
-
-def _begin_afresh() -> None:
-    """A forked child owns nothing of what its parent does."""
-    for journal in list(_journals):
-        journal._lease.begin_afresh()
-        journal._ownership.begin_afresh()
-        for account in journal._accounts.values():
-            account.begin_afresh()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_begin_afresh)

@@ -15,6 +15,7 @@ from contextlib import contextmanager, suppress
 import sqlalchemy as sa
 
 import agentintentframe as aif
+from agentintentframe.forks import new_lock
 from agentintentframe.storage import RunLog, recover
 
 from ._database import Database, Transaction
@@ -47,11 +48,16 @@ class Ownership:
             runs.c.tenure != sa.bindparam("mine"),
         )
         self._take_unused = runs.update().where(_THIS_RUN, runs.c.length == 0, free | superseded)
-        self.begin_afresh()
+        self._roots: weakref.WeakValueDictionary[str, RunLog] = weakref.WeakValueDictionary()
+        self._mutex = new_lock()
 
     def begin_afresh(self) -> None:
-        self._roots: weakref.WeakValueDictionary[str, RunLog] = weakref.WeakValueDictionary()
-        self._mutex = threading.Lock()
+        """In a forked child, whose copies of its parent's runs must write nothing."""
+        for root in list(self._roots.values()):
+            root.lock = threading.RLock()
+            if root.cursor.tenure is not None:
+                root.cursor.tenure.lost = True
+        self._roots = weakref.WeakValueDictionary()
 
     def find(self, run_id: str) -> RunLog | None:
         root_id = run_id if run_id in self._roots else self._reader.root_id_of(run_id)
