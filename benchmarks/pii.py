@@ -4,7 +4,7 @@
 
 Each line of the file is `{"text": ..., "values": [{"cls": "email", "value": ...}, ...]}`.
 By value, a hit is right if it overlaps a labelled value of its class. By text, a class is right
-if the text has any value of it.
+if the text has any value of it. A false alarm is a text with a hit and no value of that class.
 """
 
 import argparse
@@ -53,7 +53,9 @@ def main() -> None:
     with parser.parse_args().data.open(encoding="utf-8") as lines:
         rows = [json.loads(line) for line in lines]
 
-    print(f"{'class':<12} values  by value: precision recall  by text: precision recall")
+    print(
+        f"{'class':<12} values  by value: precision recall  by text: precision recall  false alarms"
+    )
     for kind in PATTERN_CLASSES:
         n = tally(rows, kind)
         print(
@@ -61,6 +63,7 @@ def main() -> None:
             f" {share(n['found'], n['values']):>6}"
             f" {share(n['texts_right'], n['texts_flagged']):>19}"
             f" {share(n['texts_right'], n['texts_labelled']):>6}"
+            f" {n['texts_flagged'] - n['texts_right']:>13}"
         )
 
 

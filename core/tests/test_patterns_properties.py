@@ -29,6 +29,7 @@ PIECES = [
         "\x1b[0m",
         "| Phone |\n",
     ],
+    *["一三九", "八", "号码", " @ ", "her number "],
     *"\b,|\u202e\U000e0034\u043e",
     *" -./+()[]*_`@:\n\\\x00\x01\u200b\u2013\u2022\uff14\uff20\uff0b\u00b2\u30fc\u3002\ud800电",
 ]
@@ -64,6 +65,7 @@ def test_the_prefilter_changes_no_result_and_every_hit_lies_in_the_text(text):
 LEDGER = [
     *["53464097", "841-9779", "219099999", "4155550142", "0012 345 678", "415-555-0142", "+", "("],
     *[" | ", " ", ", ", "\n", "Order ", "Phone", "myCell ", "SSN ", "call ", " (work)", "电话"],
+    *["her ", "number ", " is ", "13700137000", "на ", " anrufen", "unter "],
 ]
 
 
@@ -114,6 +116,7 @@ def test_a_disguised_value_is_found_at_its_place_in_the_original(value, before, 
     "unit",
     [
         *["1", "@", "a", "+1 ", "漢字", "1 ", "1.", "(1)", "4111 ", "00 1 ", "a@", "a@b.", "\\"],
+        *["一", "一二三-", "a @ ", "a @ b.com ", "1234567 is ", "a 12 34\n", "号码1234567"],
         *[
             "1\u200b",
             "\u00b2",

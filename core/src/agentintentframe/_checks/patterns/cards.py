@@ -2,6 +2,7 @@
 
 One digit run in ten passes the Luhn check, so that alone is never enough. A number also needs a
 word such as "card" before it, or an issuer's prefix and length and nothing that explains it away.
+No label explains away a number that is grouped as on a card.
 """
 
 from collections.abc import Iterator
@@ -38,6 +39,7 @@ _TIMESTAMP = lazy(r"1\d{12}(?:\d{3}){0,2}|20\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d(?:\d
 # An operand, a result, a named constant, a negative number or part of a path.
 _CODE_BEFORE = lazy(r"(?:[\d)] ?(?:[-+*/%]|[=<>]=?) ?|\w [*%&] |\b[A-Z][A-Z_\d]* = |[ (\[]-|\w/)\Z")
 _CODE_AFTER = lazy(r" [-+*/%] \d")
+_EXPIRY = lazy(r" +(?:0[1-9]|1[0-2]|20)[2-4]\d")
 _MOST_COMPARED = 20
 _DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
 
@@ -73,24 +75,24 @@ def _is_card(run: Run, start: int, end: int, sizes: tuple[int, ...], at: int, co
     digits = digits_of(written)
     if not _passes_luhn(digits) or len(set(digits)) == 1 or written.count(".") == 1:
         return False
-    if run.is_fragment(start, end, "credit_card"):
+    layout = sizes[at : at + count]
+    if run.is_fragment(start, end, "credit_card", any_label=layout in _LAYOUTS):
         return False
-    cue = run.cue(start)
+    cue = run.cue(start, end)
     issued = _ISSUED().fullmatch(digits) is not None
     if cue.kind == "credit_card":
         whole = count in (1, len(sizes))
         return issued or (whole and cue.direct and not _TIMESTAMP().fullmatch(digits))
+    if issued and layout in _LAYOUTS:
+        return not _is_series(written, sizes[at + count : at + count + 4], run.after(end))
     if not issued or cue.kind == "other" or run.is_quantity(start, end):
         return False
     if cue.kind == "phone" and cue.direct and len(digits) <= 15:
         return False
     if count == 1:
         return not _is_code(run, start, end) and not _is_chance(run, written)
-    layout = sizes[at : at + count]
-    if layout not in _LAYOUTS:
-        # Fours with a separator missing, or small groups such as 41-11-11-11-11-11-11-11.
-        return set(layout) in ({4, 8}, {4, 12}) or (" " not in written and count > 4)
-    return not _is_series(written, sizes[at + count : at + count + 4])
+    # Fours with a separator missing, or small groups such as 41-11-11-11-11-11-11-11.
+    return set(layout) in ({4, 8}, {4, 12}) or (" " not in written and count > 4)
 
 
 def _is_code(run: Run, start: int, end: int) -> bool:
@@ -105,7 +107,7 @@ def _is_chance(run: Run, written: str) -> bool:
     return len(alike) > 2 and 2 * sum(map(_passes_luhn, alike)) < len(alike)
 
 
-def _is_series(written: str, following: tuple[int, ...]) -> bool:
+def _is_series(written: str, following: tuple[int, ...], after: str) -> bool:
     """Whether the groups are values in a list. A code, an expiry date or a card may follow one."""
     values = [int(group) for group in _GROUP().findall(written)]
     steps = {second - first for first, second in pairwise(values)}
@@ -113,6 +115,8 @@ def _is_series(written: str, following: tuple[int, ...]) -> bool:
         return True
     if all(value and value % 10 == 0 for value in values):
         return True
+    if following == (4,) and _EXPIRY().match(after):
+        return False
     return following[:1] == (4,) and following[:4] != (4, 4, 4, 4)
 
 

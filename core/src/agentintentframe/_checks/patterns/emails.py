@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ..disguises import GAP, PAD, visible
 from ..lazy import lazy
+from .words import TOKEN, UNSPACED, roles_of
 
 _HIDDEN = GAP + PAD + "*`~"
 _WITHOUT_HIDDEN = str.maketrans("", "", _HIDDEN)
@@ -31,10 +32,17 @@ def find_emails(folded: str) -> Iterator[tuple[int, int]]:
     floor = 0
     at = folded.find("@")
     while at >= 0:
-        end = _domain_end(folded, at + 1)
-        start = _local_start(folded, floor, at) if end else None
+        left = at - (at > floor and folded[at - 1] == " ")
+        right = at + 1 + folded.startswith(" ", at + 1)
+        end = _domain_end(folded, right)
+        start = _local_start(folded, floor, left) if end else None
         floor = at + 1
-        if end and start is not None and not _is_code(folded, start, at, end):
+        if (
+            end
+            and start is not None
+            and not _is_code(folded, start, left, right, end)
+            and (right - left == 1 or _is_spaced_address(folded, start, left, right, end))
+        ):
             yield start, end
             floor = end
         at = folded.find("@", floor)
@@ -50,7 +58,7 @@ def _local_start(folded: str, floor: int, at: int) -> int | None:
         return at - len(local) if local[1].isalnum() and local[-2].isalnum() else None
     if not local.isascii() and local.rstrip(_HIDDEN)[-1:].isascii():
         # Chinese, Japanese, Korean and Thai text runs up to an address with no space.
-        cut = max((i + 1 for i, char in enumerate(local) if _is_unspaced(char)), default=0)
+        cut = max((i + 1 for i, char in enumerate(local) if UNSPACED().match(char)), default=0)
         local = local[cut:]
     local = local.rpartition("..")[2] or local
     local = local.lstrip(_HIDDEN + "._%+'-")
@@ -74,20 +82,36 @@ def _domain_end(folded: str, start: int) -> int | None:
     for label in labels[1:] if labels[0] else ():
         if last := _LAST_LABEL().match(label):
             length = offset + last.end()
-            if last.end() < len(label) and _is_unspaced(label[last.end()]):
+            if UNSPACED().match(label, last.end()):
                 break
         offset += len(label) + 1
     return places[length - 1] + 1 if length else None
 
 
-def _is_unspaced(char: str) -> bool:
-    return "\u0e00" <= char <= "\u0eff" or "\u2e80" <= char <= "\ud7af"
+def _is_spaced_address(folded: str, start: int, left: int, right: int, end: int) -> bool:
+    """Whether "ada @ example.org" is meant, and not "find us @ example.org" or "x @ layer.wq"."""
+    local, domain = folded[start:left], folded[right:end]
+    last = domain.rpartition(".")[2]
+    if not (last in _COMMON or len(last) == 2) or not domain.islower():
+        return False
+    if domain.startswith("www.") or folded.startswith(("/", "("), end):
+        return False
+    if roles_of(local[-64:])[-1] not in ("word", "name") and "mail" not in domain:
+        return False
+    before = folded[max(0, start - 40) : start].rpartition("\n")[2].rstrip()
+    roles = [role for token in TOKEN().findall(before) for role in roles_of(token)]
+    if "mail" in domain or {"mail", "call"} & {*roles[-4:]}:
+        return True
+    introduced = before.endswith(":") or roles[-1:] in (["at"], ["is"], ["link"], ["place"])
+    if last not in _COMMON:
+        return introduced and "." in local
+    return "." in local or (folded[right - 1] == " " and (introduced or not before))
 
 
-def _is_code(folded: str, start: int, at: int, end: int) -> bool:
+def _is_code(folded: str, start: int, left: int, right: int, end: int) -> bool:
     """Whether it is a login, a file name, a package version or a matrix product."""
-    local = visible(folded[start:at])
-    domain = folded[at + 1 : end].translate(_WITHOUT_HIDDEN).lower()
+    local = visible(folded[start:left])
+    domain = folded[right:end].translate(_WITHOUT_HIDDEN).lower()
     first, last = domain.partition(".")[0], domain.rpartition(".")[2]
     if local == "git" or _REMOTE_PATH().match(folded, end):
         return True

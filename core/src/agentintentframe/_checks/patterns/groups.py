@@ -9,7 +9,7 @@ from functools import cached_property
 
 from ..disguises import visible
 from ..lazy import lazy
-from .cues import NO_CUE, Cue, cue_before
+from .cues import LABELS, NO_CUE, PERSONAL_CUES, Cue, cue_before
 
 _LONGEST_ROW = 1000  # characters before a number; a fixed bound keeps the cost linear
 _LONGEST_HEADING = 64
@@ -29,7 +29,7 @@ class Group:
     @cached_property
     def cue(self) -> Cue:
         cue = cue_before(self.heading) if self.heading else NO_CUE
-        return cue if cue.direct else NO_CUE
+        return cue if cue.direct and cue.kind in PERSONAL_CUES | LABELS else NO_CUE
 
     def own_cue(self, before: str) -> Cue:
         """The cue just before a number. In a table, the row above ends with another column."""

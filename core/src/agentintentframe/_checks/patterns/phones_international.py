@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from ..lazy import lazy
+from .cues import LABELS, PHONE_CUES
 from .runs import Run, digits_of
 
 _OPENING = lazy(r"(?:\(?\+ ?\(?|(?<![\d.,])(?<!\d[- ])\(?(?:00|011(?=[ .-]))[ .-]?\(?)(?=[1-9])")
@@ -62,13 +63,14 @@ def _longest_number(run: Run, start: int, first: int) -> int | None:
             ends.append((position, digits))
     if not ends:
         return None
-    cue = run.cue(start)
-    if cue.kind == "other" and "+" not in run.line[start:first]:
+    cue = run.cue(start, ends[0][0])
+    if cue.kind in LABELS and cue.direct and "+" not in run.line[start:first]:
         return None
-    cued = cue.kind == "phone" or (cue.kind == "call" and cue.direct)
+    cued = cue.kind == "phone" or (cue.kind in PHONE_CUES and cue.direct)
+    labelled = cue.kind in LABELS and cue.direct
     fallback = None
     for end, digits in reversed(ends):
-        if not cued and _is_figure(run, start, first, end, labelled=cue.kind == "other"):
+        if not cued and _is_figure(run, start, first, end, labelled):
             continue
         if is_assigned(digits):
             return end

@@ -15,6 +15,7 @@ from operator import itemgetter
 from ..disguises import CONTROLS, non_ascii, without_markup
 from ..lazy import lazy
 
+CJK_DIGITS = "\u3007\u96f6\u5e7a\u4e00\u4e8c\u4e09\u56db\u4e94\u516d\u4e03\u516b\u4e5d"
 # The first bytes of UTF-8 blocks with only letters: Latin, Greek, Cyrillic, Han and Hangul.
 _LETTERS = bytes([*range(0xC3, 0xCB), *range(0xCE, 0xD2), *range(0xE4, 0xEA), 0xEB, 0xEC])
 
@@ -87,12 +88,14 @@ def _spells_in_brackets(data: bytes) -> bool:
 def _suspect() -> re.Pattern[str]:
     """Match whatever may be read as an at-sign, a plus or a digit, or may reorder them.
 
-    These are whole stretches of Unicode, since `\\d` takes four times as long.
+    These are whole stretches of Unicode, since `\\d` takes four times as long. Chinese numerals
+    count only three in a row, since one alone is a common word.
     """
     indic = "".join(f"{chr(zero)}-{chr(zero + 9)}" for zero in range(0x0966, 0x0E00, 0x80))
     return re.compile(
         f"[\xb2\xb3\xb9\u0660-\u0669\u06f0-\u06f9\u07c0-\u07c9{indic}\u0e50-\u0e59\u0ed0-\u0ed9"
         "\u0f20-\u0f29\u1040-\u1049\u1090-\u1099\u1369-\u1371\u17e0-\u1c59\u202e\u2070-\u208a"
         "\u2460-\u24ff\u2776-\u2795\ua620-\uabf9\ufb29\ufe62\ufe6b\uff0b\uff10-\uff19\uff20"
-        "\U00010000-\U0001f10a\U0001fbf0-\U0001fbf9\U000e0000-\U000e007f]"
+        "\U00010000-\U0001f10a\U0001fbf0-\U0001fbf9\U000e0000-\U000e007f"
+        f"{CJK_DIGITS}](?:(?<![{CJK_DIGITS}])|[{CJK_DIGITS}]{{2}})"
     )

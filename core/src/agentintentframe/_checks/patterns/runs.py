@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ..disguises import GAP, PAD, visible
 from ..lazy import lazy
-from .cues import Cue, has_personal_cue
+from .cues import PERSONAL_CUES, Cue, cue_after, has_personal_cue, starts_with_unit
 from .groups import Group, groups_of
 from .prefilter import digit_runs
 
@@ -18,15 +18,10 @@ _ALPHANUMERIC = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
 _BARE = lazy(r"[1-9]\d{6,10}")
 _NEEDS_A_CUE = lazy(r"[1-9]\d{6,10}|(?:\d\D*+){7,8}")
-_MAY_BE_LABELLED = lazy(r"[ (\x00\x01-]++[A-Za-z]")
 _LONE_MARK = lazy(r"(?<=\d)[*_~](?=\d)")
 _CONTINUES = lazy(r"(?!(?:x|ext\.?) ?\d{1,6}\b)(?:[A-Za-z]|[-.]?\d|[-_][A-Za-z]*\d)")
 _IBAN_HEAD = lazy(r"\b[A-Z]{2}\d\d(?: [A-Z0-9]{4}){0,6} \Z")
-_UNIT = lazy(
-    r"(?i) ?(?:[%$^=]|(?:[kmgt]i?b|[nmu]s|[kmg]?hz|k?m|kg|usd|eur|gbp|jpy|inr|chf|kr|times"
-    r"|per|people|(?:byte|bit|second|token|row|record|item|unit|user|request|call|point|view"
-    r"|visit|session|event|dollar|euro)s)\b)"
-)
+_SIGN_AFTER = lazy(r" ?(?:[%^=]|\$(?!\d))")
 
 
 def digits_of(number: str) -> str:
@@ -39,7 +34,7 @@ class Run:
 
     def __init__(self, folded: str, start: int, end: int, group: Group) -> None:
         self.group = group
-        self._cues: dict[int, Cue] = {}
+        self._cues: dict[tuple[int, int], Cue] = {}
         before = folded[max(0, start - _CONTEXT) : start]
         after = folded[end : end + _CONTEXT]
         written = folded[start:end]
@@ -74,31 +69,42 @@ class Run:
     def after(self, end: int) -> str:
         return self.line[end : end + _CONTEXT]
 
-    def cue(self, start: int) -> Cue:
-        """What the words before a number, or else its group's heading, say that it is."""
-        if start not in self._cues:
-            own = self.group.own_cue(self.before(start))
-            self._cues[start] = self._headed(own) if start == self.start else own
-        return self._cues[start]
+    def cue(self, start: int, end: int) -> Cue:
+        """What the words around a number, or its group's heading, say that it is."""
+        if (start, end) not in self._cues:
+            cue = self.group.own_cue(self.before(start))
+            if start == self.start:
+                cue = self._headed(cue)
+            if not (cue.kind in PERSONAL_CUES and cue.direct):
+                later = cue_after(self.after(end), introduced=cue.kind == "at")
+                if later.kind in PERSONAL_CUES or not cue.kind:
+                    cue = later
+            self._cues[start, end] = cue
+        return self._cues[start, end]
 
     def _headed(self, own: Cue) -> Cue:
         heading = self.group.cue
-        if not heading.kind or (own.direct and own.kind != "other"):
+        if not heading.kind or (own.direct and own.kind in PERSONAL_CUES):
             return own
-        if heading.kind == "other":  # from afar, it explains away only bare digits
+        if heading.kind not in PERSONAL_CUES:  # from afar, it explains away only bare digits
             return heading if not own.kind and self.body.isdigit() else own
         if self.digit_count < 10 and heading.kind != "ssn":  # "Mobile" also heads counts of visits
-            return Cue("call", True) if heading.kind == "phone" else own
+            return Cue("place", True, True) if heading.kind == "phone" else own
         return heading
 
     def is_quantity(self, start: int, end: int) -> bool:
         """Whether a currency sign, an operator or a unit goes with the number."""
-        return self.before(start).endswith(("$", "$ ", "^", "^ ")) or bool(
-            _UNIT().match(self.line, end)
+        return (
+            self.before(start).endswith(("$", "$ ", "^", "^ "))
+            or _SIGN_AFTER().match(self.line, end) is not None
+            or starts_with_unit(self.after(end))
         )
 
-    def is_fragment(self, start: int, end: int, kind: str) -> bool:
-        """Whether the number is part of something longer: a hash, an id, an IBAN, a decimal."""
+    def is_fragment(self, start: int, end: int, kind: str, any_label: bool = False) -> bool:
+        """Whether the number is part of something longer: a hash, an id, an IBAN, a decimal.
+
+        With `any_label`, letters joined to its front are a label, as in "REF-219-09-9999".
+        """
         if _CONTINUES().match(self.line, end):
             return True
         before = self.before(start)
@@ -107,7 +113,9 @@ class Run:
         joint = before[-1:] if before.endswith(("-", "_", ".")) else ""
         head = before.removesuffix(joint)
         token = head[len(head.rstrip(_ALPHANUMERIC)) :]
-        if not token or (token.isalpha() and self.cue(start).kind == kind):
+        if not token or (any_label and token.isalpha() and token.strip("abcdef")):
+            return False
+        if token.isalpha() and self.cue(start, end).kind == kind:
             return False
         if joint == ".":
             return token[-1].isdigit() and self.line[start] != "("
@@ -116,15 +124,19 @@ class Run:
         is_word = token.isalpha() and token[1:].islower() and bool(token.strip("abcdef"))
         return not is_word or self.line[start:end].isdigit()
 
+    def follows_a_plural(self, start: int) -> bool:
+        """Whether a word such as "sizes" announces several values."""
+        return self.before(start).rstrip(" :=").endswith(("es", "ts", "rs", "ns", "ls"))
+
     def is_in_list(self, start: int, end: int) -> bool:
         """Whether numbers parted by spaces look like separate values or a row of a table."""
         before, after = self.before(start), self.after(end)
         if before.rstrip(" ")[-1:].isdigit() or after.lstrip(" ")[:1].isdigit():
             return True
-        if before.endswith("[") or before.rstrip(" :=").endswith(("es", "ts", "rs", "ns", "ls")):
+        if before.endswith("["):
             return True
         values = self.line[start:end].split()
-        if all(value.isdigit() and (int(value) % 8 == 0 or value[-1] in "05") for value in values):
+        if len(values) > 2 and all(map(_is_round, values)):
             return True
         rows = before.split("\n")[-2:-1] + after.split("\n")[1:2]
         return any(len(cells := row.split()) > 1 and "".join(cells).isdigit() for row in rows)
@@ -144,7 +156,7 @@ def runs_in(folded: str) -> Iterator[Run]:
         if opening.startswith("[") and "]" not in folded[start : start + 6]:
             opening = opening.lstrip(_HIDDEN + "[ ")
         harmless = uncued and not opening and _NEEDS_A_CUE().fullmatch(folded, start, end)
-        openings.append(None if harmless else opening)
+        openings.append(None if harmless and not _may_be_mobile(folded, start, end) else opening)
         previous_end = end
     if openings.count(None) == len(spans):
         return
@@ -156,12 +168,27 @@ def runs_in(folded: str) -> Iterator[Run]:
 
 def _is_plain_figure(folded: str, start: int, end: int, group: Group) -> bool:
     """Most numbers are bare digits, too few for a card, which no rule takes without a cue."""
-    if not _BARE().fullmatch(folded, start, end) or group.cue.kind not in ("", "other"):
+    if not _BARE().fullmatch(folded, start, end) or group.cue.kind in PERSONAL_CUES:
         return False
     before = folded[max(0, start - _CONTEXT) : start]
-    if _MAY_BE_LABELLED().match(folded, end) or GAP in before or PAD in before:
+    if GAP in before or PAD in before or _may_be_mobile(folded, start, end):
         return False
-    return group.own_cue(before).kind in ("", "other")
+    cue = group.own_cue(before)
+    if cue.kind in PERSONAL_CUES:
+        return False
+    after = folded[end : end + _CONTEXT]
+    if GAP in after or PAD in after:
+        return False
+    return cue_after(after, introduced=cue.kind == "at").kind not in PERSONAL_CUES
+
+
+def _may_be_mobile(folded: str, start: int, end: int) -> bool:
+    """Among the letters of its own script, a Chinese or a Russian mobile needs no cue."""
+    return end - start == 11 and not folded[max(0, start - _CONTEXT) : end + _CONTEXT].isascii()
+
+
+def _is_round(value: str) -> bool:
+    return value.isdigit() and value[0] != "0" and (int(value) % 8 == 0 or value[-1] in "05")
 
 
 def _keep_operators(written: str, neighbours: str) -> str:

@@ -9,7 +9,7 @@ from .fold import fold, unwrapped
 from .network import find_ipv4, find_urls
 from .phones_international import find_international
 from .phones_national import find_national, find_north_american
-from .runs import runs_in
+from .runs import digits_of, runs_in
 from .ssns import find_ssns
 
 _TEXT_RULES = (("email", find_emails), ("ipv4", find_ipv4), ("url", find_urls))
@@ -49,13 +49,14 @@ def _hits(folded: str, classes: Collection[str]) -> list[tuple[int, int, str]]:
 
 def _numbers(folded: str) -> Iterator[tuple[int, int, str]]:
     for run in runs_in(folded):
-        taken = bytearray(run.end)
+        taken, free = bytearray(run.end), run.digit_count
         for kind, fewest, find in _NUMBER_RULES:
-            if run.digit_count < fewest:
+            if free < fewest:
                 continue
             for start, end in find(run):
                 if 1 not in taken[start:end]:
                     taken[start:end] = b"\1" * (end - start)
+                    free -= len(digits_of(run.line[start:end]))
                     yield *run.locate(start, end), kind
 
 
