@@ -142,3 +142,9 @@ def file_shop(tmp_path):
 def durable_shop(tmp_path, journal_url):
     with SqlJournal(journal_url) as journal, ExitStack() as stack:
         yield Shop(tmp_path, journal, stack).serve()
+
+
+@pytest.fixture
+def postgres_shop(tmp_path, postgres):
+    with SqlJournal(postgres.new_database()) as journal, ExitStack() as stack:
+        yield Shop(tmp_path, journal, stack).serve()

@@ -7,9 +7,12 @@ from ._sameness import unmet_needs
 from ._selection import outermost
 from ._timeline import rows_of
 from ._times import local
+from ._visibility import Reader, View, view_of
 from ._wording import counted, dollars, literal
 
 __all__ = [
+    "Reader",
+    "View",
     "counted",
     "dollars",
     "layered",
@@ -23,4 +26,5 @@ __all__ = [
     "run_members",
     "standing_of",
     "unmet_needs",
+    "view_of",
 ]

@@ -143,8 +143,8 @@ def list_runs(
 @router.get("/runs/{run_id:path}", response_model=shapes.RunRecord, responses=documented(404, 409))
 def show_run(desk: At, caller: Who, run_id: Id, content: bool = False) -> Response:
     """A run and its events. `content` adds prompts and drafts, for a token that may see them."""
-    state, log = reading.state_of(desk, caller, run_id)
-    return AsciiJSON({**state, "events": reading.events_of(desk, caller, log, content)})
+    state, log = reading.state_of(desk, caller, run_id, content)
+    return AsciiJSON({**state, "events": reading.events_of(log, content)})
 
 
 @_action("/runs/{run_id:path}/resume", 404, has_body=False)

@@ -1,4 +1,7 @@
-"""What the console and the API read of runs. Only the runs on one page are ever opened."""
+"""What the console and the API read of runs. Only the runs on one page are ever opened.
+
+Each log that leaves here has been through `view_of`, and holds only what its caller may see.
+"""
 
 import heapq
 import math
@@ -9,7 +12,14 @@ from typing import NamedTuple, cast
 
 import agentintentframe as aif
 from agentintentframe.storage import RunLog, TamperedError, awaited_in, has_ended, outcome_of
-from agentintentframe_cli.recorded import plain, plain_content, run_members, standing_of
+from agentintentframe_cli.recorded import (
+    View,
+    plain,
+    plain_content,
+    run_members,
+    standing_of,
+    view_of,
+)
 
 from . import _shapes as shapes
 from ._desk import Desk, require_role, tries_of
@@ -59,7 +69,8 @@ def waiting_page(
             log = desk.journal.find(info.run_id)
             # An observed run asks nobody, and cannot be resumed.
             if log is not None and not has_ended(log) and not log.entries[0][2].get("mode"):
-                items = list(_items(caller, log))
+                log = _view_for(caller, log).log
+                items = list(_items(log))
                 if items or not desk.workers.has(info.run_id):
                     waiting.append(Waiting(info, log, items))
         except TamperedError:
@@ -67,9 +78,11 @@ def waiting_page(
     return waiting, cursor
 
 
-def state_of(desk: Desk, caller: Caller, run_id: str) -> tuple[shapes.RunState, RunLog]:
+def state_of(
+    desk: Desk, caller: Caller, run_id: str, content: bool = False
+) -> tuple[shapes.RunState, RunLog]:
     working = desk.workers.has(run_id)  # first, so that "not working" comes with the last word
-    log = desk.log_of(caller, run_id)
+    log, hidden = _view_for(caller, desk.log_of(caller, run_id), content)
     info, outcome = standing_of(desk.journal, log), None
     if info.status not in ("queued", "running", "interrupted") and log.entries[0][3] is not None:
         outcome = outcome_of(log)
@@ -78,24 +91,21 @@ def state_of(desk: Desk, caller: Caller, run_id: str) -> tuple[shapes.RunState, 
         **run_of(info),
         "working": working,
         "left_because": None if working or has_ended(log) else desk.why_left(run_id),
-        "waiting": [] if info.status == "running" else list(_items(caller, log)),
+        "hidden": hidden,
+        "waiting": [] if info.status == "running" else list(_items(log)),
         "outcome": plain(members),
     }
     return state, log
 
 
-def events_of(desk: Desk, caller: Caller, log: RunLog, content: bool) -> list[shapes.Event]:
-    if content and not caller.sees_content:
-        words = "This token may not see prompts and drafts. One made with --content may."
-        raise Refusal("FORBIDDEN", words)
-    events: list[shapes.Event] = [
-        {"step": step, "at": at, "kind": kind, "data": plain(data)}
-        for step, (at, kind, data, _) in enumerate(log.entries)
-    ]
-    if content:
-        contents = dict(map(plain_content, desk.journal.content(log.run_id)))
-        for event in events:
-            event["content"] = contents.get(event["step"])
+def events_of(log: RunLog, content: bool) -> list[shapes.Event]:
+    """`log` is what `state_of` gave, for the same `content`."""
+    events: list[shapes.Event] = []
+    for step, (at, kind, data, said) in enumerate(list(log.entries)):
+        events.append({"step": step, "at": at, "kind": kind, "data": plain(data)})
+        if content:
+            whole = said and plain_content({"event": step, "kind": kind, **said})[1]
+            events[-1]["content"] = whole or None
     return events
 
 
@@ -118,7 +128,14 @@ def run_of(info: aif.RunInfo) -> shapes.Run:
     return cast(shapes.Run, run_members(info))
 
 
-def _items(caller: Caller, log: RunLog) -> Iterator[Item]:
+def _view_for(caller: Caller, log: RunLog, content: bool = False) -> View:
+    if content and not caller.sees_content:
+        words = "This token may not see prompts and drafts. One made with --content may."
+        raise Refusal("FORBIDDEN", words)
+    return view_of(log, "content" if content else caller.role)
+
+
+def _items(log: RunLog) -> Iterator[Item]:
     members = {member.run_id: member for member in log.family()}
     for item in awaited_in(log):
         if isinstance(item, aif.Effect):
@@ -138,7 +155,7 @@ def _items(caller: Caller, log: RunLog) -> Iterator[Item]:
                 "run_id": item.run_id,
                 "tool": item.tool,
                 "args": plain(item.args),
-                "facts": None if caller.role == "submitter" else plain(item.facts),
+                "facts": plain(item.facts),
                 "rule_ids": item.rule_ids,
                 "reasons": item.reasons,
                 "expires_at": item.expires_at,

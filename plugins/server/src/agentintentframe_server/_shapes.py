@@ -25,7 +25,7 @@ class Run(TypedDict):
 
 
 class Approval(TypedDict):
-    """With no `tool`, it is about the whole frame, which is in `args`."""
+    """With no `tool`, it is about the whole frame, which is in `args`. Hidden `args` are null."""
 
     kind: Literal["approval"]
     id: str
@@ -61,10 +61,12 @@ class RunState(Run):
     """`working`: this server is going on with it. `left_because`: why it did not, when last asked.
 
     `outcome` is as `aif run --json` prints it, less the approvals, which are in `waiting`.
+    `hidden`: why some of their members are null or empty, if this token may not see them.
     """
 
     working: bool
     left_because: str | None
+    hidden: str | None
     waiting: list[Approval | UnknownEffect]
     outcome: dict[str, Any] | None
 

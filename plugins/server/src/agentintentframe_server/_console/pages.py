@@ -31,10 +31,9 @@ def desk_of(request: Request) -> Desk:
 @router.get("/")
 def inbox(request: Request, session: SignedIn, before: str | None = None) -> Response:
     runs, older = reading.waiting_page(desk_of(request), session.caller, _WAITING_A_PAGE, before)
-    cards = []
-    for info, log, items in runs:
-        members = {member.run_id: member for member in log.family()} if log else {}
-        cards += [(info, item, story.request_of(members[item["run_id"]])) for item in items]
+    cards = [
+        (info, item, story.request_of(log)) for info, log, items in runs if log for item in items
+    ]
     stalled = [run for run in runs if not run.items]
     return page(request, "inbox", cards=cards, stalled=stalled, before=before, older=older)
 
@@ -69,18 +68,15 @@ def runs(
 def run(
     request: Request, session: SignedIn, id: Id, content: bool = False, still: bool = False
 ) -> Response:
-    desk = desk_of(request)
-    state, log = reading.state_of(desk, session.caller, id)
-    events = reading.events_of(desk, session.caller, log, content)
-    members = {member.run_id: member for member in log.family()}
+    state, log = reading.state_of(desk_of(request), session.caller, id, content)
     is_going = state["working"] or state["status"] == "running"
     response = page(
         request,
         "run",
         run=state,
         asked=story.request_of(log),
-        cards=[(item, story.request_of(members[item["run_id"]])) for item in state["waiting"]],
-        timeline=story.timeline_of(log, events),
+        is_erased=log.entries[0][3] is None,
+        timeline=story.timeline_of(log, reading.events_of(log, content)),
         content=content,
         is_going=is_going,
         still=still,

@@ -1,4 +1,4 @@
-"""What a page tells of one run. Its request and its calls are shown, and no draft unless asked."""
+"""What a page tells of one run. It is given only the content that its reader may see."""
 
 from typing import Any, NamedTuple
 
@@ -39,10 +39,11 @@ class Row(NamedTuple):
 
 
 def request_of(log: RunLog) -> Request | None:
-    """`None` once it has been erased."""
-    if not (started := log.content_of("run_started")):
+    """`None` if it is hidden, or has been erased."""
+    started = log.content_of("run_started")
+    frame: aif.RequestFrame | None = started.get("frame")
+    if frame is None:
         return None
-    frame: aif.RequestFrame = started["frame"]
     texts = log.content_of("resolve_context").get("artifacts", {})
     documents = [(a.name, a.id, texts[a.id]) for a in frame.artifacts if a.id in texts]
     shown, more = documents[:_MOST_DOCUMENTS], len(documents[_MOST_DOCUMENTS:])
@@ -72,11 +73,12 @@ def timeline_of(log: RunLog, events: list[shapes.Event]) -> list[Row]:
 
 def _detail_of(kind: str, data: dict[str, Any], content: dict[str, Any]) -> str | None:
     if kind == "approval_answered":
-        words = content.get("reason", "")
-    # A model may hand its whole draft to a tool that it has made up.
-    elif kind == "tool_decided" and data["tool"] != "(unknown)":
+        words: str = "Its reason is hidden." if content["reason"] is None else content["reason"]
+    elif kind == "tool_decided" and content["args"] is None:
+        words = "Its arguments are hidden."
+    elif kind == "tool_decided":
         reasons = content.get("reasons", []) if data["action"] == "deny" else []
-        words = "\n".join([literal(content.get("args")), *reasons])
+        words = "\n".join([literal(content["args"]), *reasons])
     else:
         return None
     return words if len(words) <= _LONGEST_LINE else f"{words[:_LONGEST_LINE]}…"
