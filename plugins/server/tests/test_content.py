@@ -285,8 +285,13 @@ def test_evidence_spans_and_logs_hold_no_content_but_an_accepted_answer(plot, tm
         if (key := run_id.rpartition(":")[2]) not in ("vetoed", "revised"):
             with EvidenceFolder(folders / key) as folder:
                 folder.write_run(plot.shop.journal, run_id)
+    for run_id in plot.ids()[1]:
+        with EvidenceFolder(folders / "role") as folder, pytest.raises(aif.RunStateError) as error:
+            folder.write_run(plot.shop.journal, run_id)
+        assert "Write the evidence of the outermost run" in str(error.value)
     files = [path for path in folders.rglob("*") if path.is_file()]
-    assert marks_in(*(path.read_text() for path in files)) == ANSWERS | {"database"}
+    the_operators_own = {"database", "denial", "question"}  # evidence archives the policy's rules
+    assert marks_in(*(path.read_text() for path in files)) == ANSWERS | the_operators_own
     spans = [span.to_json() for span in plot.spans.get_finished_spans()]
     assert (
         len(spans) > len(files),

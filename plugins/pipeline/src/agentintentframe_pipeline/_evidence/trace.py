@@ -110,6 +110,11 @@ def trace_of_frame(journal: aif.Journal, run_id: str) -> RunTrace:
         raise aif.RunStateError(
             f"The run {run_id!r} is a pipeline's, and only that pipeline can write its evidence."
         )
+    if outer := runs[0].events[0].data["parent"]:
+        raise aif.RunStateError(
+            f"The run {run_id!r} is nested in {outer!r}, so its goal or its answer may be a "
+            "rejected draft. Write the evidence of the outermost run, which has its events too."
+        )
     start = next((c for c in contents if c["kind"] == "run_started"), None)
     if start is None:
         raise aif.RunStateError(f"The run {run_id!r} was erased, so it can give no evidence.")
