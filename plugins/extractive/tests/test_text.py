@@ -1,5 +1,7 @@
 """The `cover` input, and the reading of text that other packages may use."""
 
+import pytest
+
 from agentintentframe_extractive.text import extract, key_words, reading_once, sentences, terms
 
 REPORT = """# Pumps
@@ -64,3 +66,32 @@ def test_an_extract_is_empty_if_the_text_has_nothing_for_it():
 def test_a_terminals_colours_are_markup():
     log = "\x1b[1;31mThe pump failed.\x1b[0m It was replaced."
     assert [one.text for one in sentences(log)] == ["The pump failed.", "It was replaced."]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    "front_matter",
+    [
+        "---\nlayout: It uses the zebra template.\ntags:\n- one\n# a comment\n---\n",
+        "\ufeff---\nTitle: Pumps\nSummary: |\n  It uses the zebra template.\n\n  More.\n...\n",
+        '+++\ntitle = "It uses the zebra template."\n[extra]\ndraft = true\n+++\n',
+    ],
+)
+def test_front_matter_is_no_part_of_the_text(front_matter, newline):
+    page = (front_matter + REPORT).replace("\n", newline)
+    assert list(sentences(page)) == list(sentences(REPORT))
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "---\nThe pump failed at noon.\n---\nIt was replaced.",
+        "---\n\n# Pumps\n\n- The pump failed at noon.\n\n---\nIt was replaced.",
+        "---\nImpact: The pump failed at noon.\n---\nIt was replaced.",
+        "---\nnote: see below\n\nThe pump failed at noon.\n---\nIt was replaced.",
+        "---\nimpact: The pump failed at noon.\n",
+        "---\nimpact: The pump failed at noon.\n---\n",
+    ],
+)
+def test_a_document_that_merely_starts_with_a_rule_loses_nothing(page):
+    assert any("The pump failed at noon." in sentence.text for sentence in sentences(page))

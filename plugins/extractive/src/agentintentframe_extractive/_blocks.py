@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import chain, pairwise
 from typing import Literal, NamedTuple
 
+from ._front_matter import without_front_matter
 from ._terms import UNSPACED
 
 _LINE = re.compile(r"([^\r\n]*+)(?:\r\n?|\n|\Z)")
@@ -51,7 +52,7 @@ def is_title(text: str) -> bool:
 
 
 def blocks(document: str) -> Iterator[Block]:
-    """Yield the document's blocks, unwrapped and without markup. Code is left out."""
+    """Yield the document's blocks, unwrapped, and without markup, code or front matter."""
     held: list[str] = []
     kind: Literal["paragraph", "item"] = "paragraph"
     depth = last_number = 0
@@ -91,7 +92,7 @@ def _prose_lines(document: str) -> Iterator[tuple[int, str]]:
     """Yield each line's indent and text, with a blank line in place of code and directives."""
     closing = ""
     skipping = False
-    for match in _LINE.finditer(_COLOUR.sub("", document)):
+    for match in _LINE.finditer(_COLOUR.sub("", without_front_matter(document))):
         written = match[1].rstrip()
         line = written.lstrip().lstrip("\ufeff")
         indent = len(written) - len(line)
