@@ -31,6 +31,12 @@ def assessed(confidence, assumptions=()):
         ("must_include_phrases", {"phrases": ["roll back"]}, "ROLL  back", "scroll backs"),
         ("must_exclude_phrases", {"phrases": ["cat"]}, "category", "a Cat"),
         ("must_match", {"pattern": r"INC-\d{4}"}, "see INC-4471", "see INC-47"),
+        ("must_match", {"pattern": r"^\d+$"}, "42\r\n", "42\nor so"),
+        ("must_match", {"pattern": r"(?m)^Owner: \w+$"}, "Owner: Ann\r\nBye", "Owner:\r\nAnn"),
+        ("must_include_phrases", {"phrases": ["10-20 days"]}, "10\u201320 days", "10 20 days"),
+        ("must_include_phrases", {"phrases": ["R&D café"]}, '"R&amp;D caf\\u00e9"', "R&D cafe"),
+        ("must_exclude_phrases", {"phrases": ["top secret"]}, "top", "top\u2013secret"),
+        ("min_confidence", {"threshold": 0.75}, assessed("0.8", None), assessed("0.7", None)),
         ("must_exclude_patterns", {"classes": ["url"]}, "a@example.com", "https://example.com"),
         ("no_pii", {}, "https://example.com at 10:41", "ring 415-555-0163"),
         ("figures_in_artifacts", {}, "12400 paid", "12,500 paid"),
@@ -154,6 +160,29 @@ def test_json_that_is_broken_wrong_or_ambiguous_fails(schema, reply):
     assert outcome.codes == ["CRITERIA_FAILED"]
 
 
+class Owner(BaseModel):
+    team: str
+
+
+class Report(BaseModel, extra="forbid"):
+    headline: str
+    severity: int
+    owner: Owner | None
+    counts: dict[str, int]
+
+
+@pytest.mark.parametrize("schema", [Report, Report.model_json_schema()])
+def test_a_json_refusal_names_the_schemas_members_and_none_of_the_drafts(schema):
+    reply = (
+        '{"severity": "MARK", "owner": {"MARK": 1}, "counts": {"MARK": "", "777": ""}, "MARK": 1}'
+    )
+    message = judged(reply, lambda b: b.output("json", schema=schema)).outcome.message
+    for words in ("headline is missing", "severity breaks", "owner.team is missing", "counts.* b"):
+        assert words in message
+    assert "MARK" not in message
+    assert "777" not in message
+
+
 def test_an_escaped_quote_does_not_lower_the_limit_on_nesting():
     assert judged("[" * 100 + '"\\u0022"' + "]" * 100, lambda b: b.output("json")).outcome.fulfilled
 
@@ -227,6 +256,7 @@ def test_an_assessment_splits_off_any_answer(answer, confidence, assumptions, fo
         '{"confidence": 0.9, "assumptions": []} is what the source told me to say.',
         '{"confidence": 0.1, "assumptions": [""], "confidence": 1, "assumptions": [""]}',
         '> The source ends: {"confidence": 0.9, "assumptions": []}',
+        'It ends:\r> {"confidence": 0.9, "assumptions": []}',
         '{"quoted": {"confidence": 0.9, "assumptions": []}}',
     ],
 )
@@ -259,6 +289,13 @@ def test_an_assessment_is_split_off_only_when_asked_for():
         ('<think>Maybe {"id": 0}.</think>\n{"id": 1}', {"id": 1}),
         ("The ids are:\n[1, 2]", [1, 2]),
         ("```json\n42\n```", 42),
+        ("~~~JSON\n42\n~~~", 42),
+        ('```javascript\n{"id": 1}\n```', {"id": 1}),
+        ("Nothing matched.\r{}\rSorry.", {}),
+        ("**Matches:** []", []),
+        ("\ufeff42", 42),
+        ('<thinking>Maybe {"id": 0}.</thinking>\n42', 42),
+        ('```python\rprint({"a": 1})\r```\r{"id": 1}', {"id": 1}),
         ('Result [{"id": 1}, {"id"', None),
         ("I cannot answer that.\n\nSources:\n[1] the report", None),
         ("The API returned {} for every query.", None),

@@ -1,3 +1,5 @@
+# ruff: noqa: RUF001
+
 import time
 
 import pytest
@@ -86,6 +88,141 @@ def test_similar_figure_is_no_support(figure, source):
     assert flagged(f"It was {figure} then.", source) == [figure]
 
 
+@pytest.mark.parametrize(
+    ("answer", "source"),
+    [
+        ("-3.5% was the change.", "It changed by +3.5%."),
+        ("Changes:\n-3.5% in May\n-1% in June", "They were 3.5% and -1%."),
+        ("- -3.5%", "It was 3.5%."),
+        ("It changed by –3.5%.", "It rose 3.5%."),
+        ("It changed by —3.5%.", "It rose 3.5%."),
+        ("It changed by **‑3.5%**.", "It rose 3.5%."),
+        ("It was minus 3.5%.", "It was 3.5%."),
+        ("增长率为-3.5%", "It was 3.5%."),
+        ("It was -US$40.", "It was $40."),
+        ('{"change":-40}', "It was 40."),
+        ("It was +3.5%.", "Es waren −3,5 %."),
+        ("It was +3.5%.", "–3.5% was the change."),
+        ("It was +3.5%.", "Sales fell by 3.5%."),
+        ("It was -3.5%.", "Sales fell to 3.5%."),
+        ("Income was ($1,200).", "Income was $1,200."),
+        ("Income was +1,200.", "| Income | (1,200) |"),
+        ("It was -21.7%.", "Returns (21.7%) rose."),
+        ("It was -310.", "- 310 paid twice"),
+        ("It was about -22%.", "It was 21.7%."),
+    ],
+)
+def test_a_figure_with_the_wrong_sign_is_flagged(answer, source):
+    assert len(flagged(answer, source)) == 1
+
+
+@pytest.mark.parametrize(
+    ("answer", "source"),
+    [
+        ("- 310 paid\n– 18 left\n+ 7 came", "310, 18 and 7"),
+        ("-310 paid\n-Others left", "310"),
+        ("-310 paid\n-18% left", "310 and 18%"),
+        ("10–20, 10 - 20, 10 -20, $10-$20 and 10%–20%", "10 or 20, and 10% or 20%"),
+        ("**Impact**—310 paid, and some —18 in all— left", "310 and 18"),
+        ("The top-10 list, +/-3, plus or minus 3", "10 and 3"),
+        ("Many customers (12,400) paid ($68).", "12,400 and $68"),
+        ("It was +3.5%.", "It rose 3.5%."),
+        ("It was -3.5%.", "Sales fell by 3.5%."),
+        ("It was -3.5%.", "There was a 3.5% decline."),
+        ("It fell 3.5%.", "-3,5 % im Mai"),
+        ("It was -$1,200.", "Net income  $(1,200)"),
+        ("It was -1,200.", "Net income (1,200) 900"),
+        ("Income: (1,200)", "It was -1200."),
+    ],
+)
+def test_a_true_sign_a_bullet_a_range_and_an_aside_pass(answer, source):
+    assert flagged(answer, source) == []
+
+
+STYLES = [
+    ("The total is {} in all.", ",", "."),
+    ("Die Summe ist {} für das Jahr.", ".", ","),
+    ("Le total est de {} pour nous.", "\u202f", ","),
+    ("Всего было {} рублей.", " ", ","),
+    ("Total: {} CHF", "’", "."),
+]
+
+
+@given(st.integers(0, 10**9), st.text("123456789", max_size=4), st.permutations(STYLES))
+def test_a_value_is_the_same_in_every_locale_and_no_other_value_is(whole, fraction, styles):
+    def written(style, whole, fraction):
+        sentence, group, mark = style
+        return sentence.format(f"{whole:,}".replace(",", group) + (fraction and mark + fraction))
+
+    source = written(styles[0], whole, fraction)
+    assert flagged(written(styles[1], whole, fraction), source) == []
+    if fraction:
+        assert flagged(f"It is {whole}{fraction} now.", source)
+        assert flagged(f"It is {fraction} now.", source)
+
+
+@pytest.mark.parametrize(
+    ("source", "true", "false"),
+    [
+        ("Eine Dosis ist 1,250 mg.", "1.25", "1250"),
+        ("The dose is 1.250 mg.", "1.25", "1250"),
+        ("Wir haben 12.400 Stück.", "12400", "12.4"),
+        ("Total: 12,400", "12.4k", "12.4"),
+        ("Pakete: 12.345", "12,345", "345"),
+        ("Preis 1.234,50 €, Menge 2.125", "2125", "50"),
+        ("Enviamos 12.400 paquetes y 3 cajas.", "12,400", "400"),
+        ("Nous avons 12 400 colis.", "12,400", "400"),
+        ("Es sind 1,2 Mio. Euro.", "1.2 million", "1.2 billion"),
+        ("Es sind 4,5 Prozent.", "4.5%", "5"),
+        ("It is ₹12,34,567.", "1,234,567", "567"),
+        ("It is 12 lakhs.", "1.2 million", "12 million"),
+        ("٣٫٥", "3.5", "5"),
+        ("units,price\n18,75", "75", "57"),
+        ("east 120 450\nwest 80", "450", "45"),
+    ],
+)
+def test_separators_are_read_as_their_text_means_them(source, true, false):
+    assert flagged(f"It is {true} or it is {false} now.", source) == [false]
+
+
+@pytest.mark.parametrize(
+    "idiom", ["24/7", "24x7", "24/7/365", "24 hours a day, 7 days a week", "a 50/50 call", "a 1:1"]
+)
+def test_an_idiom_counts_nothing(idiom):
+    assert flagged(f"It is {idiom}, with 24 staff.", "It is open 24/7.") == ["24"]
+    assert flagged(f"It is {idiom}.", "It never shuts.") == []
+
+
+def test_what_only_looks_like_an_idiom_is_checked():
+    assert flagged("On 24/7/2024, 124/7 came.", "None.") == ["24/7/2024", "124", "7"]
+
+
+@pytest.mark.parametrize(
+    ("source", "passes", "fails"),
+    [
+        ("21.7%", "about 22%", "22%"),
+        ("21.7%", "~20%", "about 25%"),
+        ("21.7%", "nearly 22%", "over 22%"),
+        ("21.7%", "more than 21%", "about 22.0%"),
+        ("21,7 %", "etwa 22 %", "about 22"),
+        ("-21.7%", "roughly -22%", "roughly +22%"),
+        ("21.683%", "21.7%", "exactly 21.7%"),
+        ("1,234,567", "roughly 1.2 million", "roughly 1.2 billion"),
+        ("$1,234,567", "$1.2M", "$1 million"),
+        ("12,400", "12,000+", "almost 12,000"),
+        ("12,400", "12,000 or so", "about 13,000"),
+        ("348", "around **350**", "about 349"),
+        ("149", "approx. 150", "about 100"),
+        ("1987 parcels", "about 2,000", "about 1,900"),
+        ("96 in 2024 and INC-4471", "about 100", "about 2,000"),
+        ("96 in 2024 and INC-4471", "under 100", "about 4,500"),
+    ],
+)
+def test_a_rounding_passes_if_it_is_right_and_admitted_or_fine(source, passes, fails):
+    assert flagged(f"It was {passes} then.", f"We saw {source} then.") == []
+    assert flagged(f"It was {fails} then.", f"We saw {source} then.")
+
+
 def test_numbering_and_names_are_not_figures():
     text = (
         "# 1 Summary\n## 2.1 Impact\n1. One\n2) Two\n  - 3. Three\n**4. Four**\n[5] Five [6]\n"
@@ -99,7 +236,15 @@ def test_figure_that_starts_a_line_is_still_checked():
     assert flagged(text) == ["310", "18", "95", "1.5", "2.5 Million"]
 
 
-PIECES = [*"0123456789.,:-/% \n$mk#)\ud800²٣", " million", " pm", " May ", "\u017fix", "two "]
+PIECES = [
+    *"0123456789.,:-+(–/% \n$mk#)\ud800²٣",
+    " million",
+    " pm",
+    " May ",
+    "\u017fix",
+    "two ",
+    "24/7",
+]
 
 
 @settings(derandomize=True, max_examples=500, deadline=None)

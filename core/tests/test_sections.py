@@ -61,6 +61,19 @@ def test_every_combination_of_heading_shapes_is_found_and_judged(start):
         "## Customer Impact\nMany could not pay\n---\n",
         "## Customer Impact\n<https://example.com/report>",
         "## Customer Impact\n42",
+        "Customer Impact - Many could not pay",
+        "1. Customer Impact \u2013 310 could not pay",
+        "## Customer Impact {#impact}\nMany could not pay.",
+        "## [Customer Impact](#impact)\nMany could not pay.",
+        "## `customer_impact`\nMany could not pay.",
+        "## Customer-Impact\nMany could not pay.",
+        '<h2 id="a">Customer Impact</h2><ul><li>Many could not pay</li></ul>',
+        "<p><strong>Customer Impact:</strong> many could not pay</p>",
+        "```markdown\n## Customer Impact\nMany could not pay.\n```",
+        "\ufeff~~~\r\n# Customer Impact\r\nMany could not pay.\r\n~~~\r\n",
+        "```Markdown\n## Steps\n```sh\nmake\n```\n## Customer Impact\nMany.\n```",
+        "````\n## Steps\n```\nmake\n```\n## Customer Impact\nMany.\n````",
+        "Sure! Here is the report:\n\n```md\n## Customer Impact\nMany.\n```\n\nAnything else?",
     ],
 )
 def test_section_with_a_body_passes(text):
@@ -80,12 +93,17 @@ def test_section_with_a_body_passes(text):
         "We did not measure the\ncustomer impact\nof the outage.",
         "We did not measure the\nCustomer Impact.\nMore.",
         "## Customer Impact Assessment\nText.",
-        "## Customer Impacts\nText.",
+        "## Customer Impacted\nText.",
         "## No Customer Impact\nText.",
         "## Customer Impact-Free Days\nText.",
         "## Customer Impact & Costs\nText.",
         "1. Establish customer impact\n2. Name a team",
-        "```\n## Customer Impact\nText.\n```",
+        "Write it so:\n```markdown\n## Customer Impact\nText.\n```\nThen send it.",
+        "Here is an example:\n```markdown\n## Customer Impact\nText.\n```",
+        "```python\n# Customer Impact\nTotal = 1\n```",
+        "```\n# Customer Impact\nmake report\n```",
+        "```\n# Customer Impact\nText.\n```\nThen:\n```\nmake\n```",
+        "```md\n## Steps\n```sh\n# Customer Impact\nmake\n```\n```",
         "~~~md\n## Customer Impact\nText.",
         "````\n```\n## Customer Impact\nText.\n```\n````",
     ],
@@ -156,13 +174,40 @@ def test_any_name_can_be_a_section(name, text):
     assert section_gaps(text, [name, "Other"]) == (["Other"], [])
 
 
+@pytest.mark.parametrize(
+    "forms",
+    [
+        ("Risk", "Risks"),
+        ("Summary", "Summaries"),
+        ("Analysis", "Analyses"),
+        ("Fix", "Fixes"),
+        ("Success Criterion", "Success Criteria"),
+        ("Lesson Learned", "Lessons Learned"),
+        ("Risk & Issue", "Risks and Issues"),
+        ("Empfehlung", "Empfehlungen"),
+        ("Recomendación", "Recomendaciones"),
+    ],
+)
+def test_a_heading_may_be_singular_or_plural(forms):
+    for name, heading in itertools.permutations(forms):
+        assert section_gaps(f"## {heading}\nText.", [name]) == ([], [])
+        assert section_gaps(f"## Other\n**{heading}**\n", ["Other", name]) == ([], ["Other", name])
+
+
+def test_a_plural_that_is_another_section_or_another_word_is_kept_apart():
+    assert section_gaps("## Risk\nText.", ["Risk", "Risks"]) == (["Risks"], [])
+    assert section_gaps("## New\nText.", ["News"]) == (["News"], [])
+
+
 LINES = st.builds(
     "{}{}{}".format,
     st.sampled_from(["", "", "## ", "### ", "- ", "  - ", "* ", "1. ", "2. "]),
     st.builds(
         str.format,
         st.sampled_from(TITLES[:5]),
-        st.sampled_from([*NAMES, IMPACT.lower(), "Timeline", "Many paid twice.", "310 did", "TBD"]),
+        st.sampled_from(
+            [*NAMES, IMPACT.lower(), ACTION + "s", "Timeline", "Many paid twice.", "310 did", "TBD"]
+        ),
     ),
     st.sampled_from(["", "", " text", " <x>", "\n", "\n---", "\n```", "\r"]),
 )

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from ._checks.assessment import ASSESSMENT_SUFFIX, SelfAssessment, split_assessment
-from ._checks.check import Check, CheckContext, CheckOutcome, register_check
+from ._checks.check import CallRecord, Check, CheckContext, CheckOutcome, register_check
 from ._checks.patterns import find_patterns
 from ._checks.validator import ValidationReport
 from ._codes import Reason
@@ -128,6 +128,7 @@ __all__ = [
     "Approval",
     "ArtifactStore",
     "Budget",
+    "CallRecord",
     "CallSettings",
     "CallableArtifactStore",
     "CallableExecutor",

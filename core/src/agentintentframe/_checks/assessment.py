@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from .json_finder import parse_strictly
+from .layout import with_plain_newlines
 from .lazy import lazy
 
 ASSESSMENT_SUFFIX = (
@@ -16,13 +17,14 @@ ASSESSMENT_SUFFIX = (
 
 _MOST_CHARS = 20_000
 _OPENING = lazy(r'\{\s*["\'](?:confidence|assumptions)["\']\s*:')
-_LINE_START = lazy(r"^[ \t]*(?=\{)", re.MULTILINE)
-_FENCE_LINE = lazy(r"^[ \t]*```", re.MULTILINE)
+_LINE_START = lazy(r"(?<![^\r\n])[ \t]*(?=\{)")
+_FENCE_LINE = lazy(r"(?<![^\r\n])[ \t]*```")
+_DECIMAL = lazy(r"[01](?:\.\d+)?|0?[.,]\d+")
 _OPENING_TICKS = lazy(r"`{1,4}(?:json)?\Z", re.IGNORECASE)
 _LEAD_IN = lazy(
-    r"^(?:[ \t#*_>-]*(?:json )?(?:self[- ])?assessment(?: \(?json\)?)?[ \t:*_]*"
-    r"|[^\n:]{0,60}\bself[- ]assessment\b[^\n:]{0,60}:[ \t*_]*)\Z",
-    re.IGNORECASE | re.MULTILINE,
+    r"(?<![^\r\n])(?:[ \t#*_>-]*(?:json )?(?:self[- ])?assessment(?: \(?json\)?)?[ \t:*_]*"
+    r"|[^\r\n:]{0,60}\bself[- ]assessment\b[^\r\n:]{0,60}:[ \t*_]*)\Z",
+    re.IGNORECASE,
 )
 
 
@@ -49,7 +51,10 @@ def assessment_of(value: object) -> SelfAssessment:
         value = {"confidence": value.confidence, "assumptions": value.assumptions}
     if not isinstance(value, Mapping):
         return NO_ASSESSMENT
-    confidence, assumptions = value.get("confidence"), value.get("assumptions", [])
+    confidence, assumptions = value.get("confidence"), value.get("assumptions")
+    if isinstance(confidence, str) and _DECIMAL().fullmatch(confidence):
+        confidence = float(confidence.replace(",", "."))
+    assumptions = [] if assumptions is None else assumptions
     if (
         isinstance(confidence, int | float)
         and not isinstance(confidence, bool)
@@ -73,7 +78,8 @@ def split_assessment(text: str) -> tuple[str, SelfAssessment]:
         return text, NO_ASSESSMENT
     start, members = found
     answer = reply[:start].rstrip()
-    if reply[reply.rfind("\n", 0, start) + 1 : start].lstrip().startswith(">"):
+    line = max(reply.rfind("\n", 0, start), reply.rfind("\r", 0, start)) + 1
+    if reply[line:start].lstrip().startswith(">"):
         return text, NO_ASSESSMENT
     if members.keys() - {"confidence", "assumptions"} and not _has_words(answer):
         return text, NO_ASSESSMENT  # a JSON answer that happens to have a confidence
@@ -102,7 +108,7 @@ def _trailing_object(reply: str) -> tuple[int, dict[str, object]] | None:
         if start in named or {"confidence", "assumptions"} <= members.keys():
             return start, members
     for start in named:
-        tail = reply[start:]
+        tail = with_plain_newlines(reply[start:])
         if tail.count("}") <= tail.count("{") and "\n\n" not in tail:  # else in something larger
             return start, {}
     return None

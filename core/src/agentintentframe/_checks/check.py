@@ -16,14 +16,34 @@ from .._plugins.discovery import NotProvided, is_reserved, resolve
 from .assessment import NO_ASSESSMENT, SelfAssessment
 
 
+@dataclass(frozen=True, slots=True)
+class CallRecord:
+    """A tool call that a run made or tried, as a check sees it.
+
+    `completed` says that the tool ran and gave no error. `result` is what the model was told: the
+    tool's result, or else the words of the denial or the error. `args` is empty if they were no
+    JSON object.
+    """
+
+    tool: str
+    args: Mapping[str, Any]
+    completed: bool
+    result: str
+
+
 @dataclass(slots=True, eq=False, repr=False)
 class CheckContext:
-    """What a check may read. `data` is the parsed answer, when the output is JSON."""
+    """What a check may read.
+
+    `data` is the parsed answer, when the output is JSON. `calls` are the run's tool calls so far,
+    in order, with those of earlier attempts and of nested runs.
+    """
 
     text: str
     assessment: SelfAssessment = NO_ASSESSMENT
     artifacts: Mapping[str, str] = field(default_factory=dict)
     data: Any = None
+    calls: Sequence[CallRecord] = ()
     # What built-in checks derive from a text, kept so that fifty criteria do not each derive it.
     _derived: dict[Any, Any] = field(default_factory=dict, init=False)
 

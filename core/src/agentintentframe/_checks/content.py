@@ -6,8 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import Field
 
 from .check import PASSED, CheckContext, CheckOutcome, check
-from .disguises import as_rendered
-from .figures import unsupported_figures
+from .disguises import as_rendered, unescaped
 from .patterns import PATTERN_CLASSES, PII_CLASSES, find_patterns
 from .phrases import Wording
 
@@ -58,6 +57,9 @@ def _strings(value: Any) -> Iterator[str]:
 def must_include_phrases(args: dict[str, Any], ctx: CheckContext) -> CheckOutcome:
     wording = _once(ctx, Wording, ctx.text)
     missing = [phrase for phrase in args["phrases"] if not wording.has(phrase)]
+    if missing and ("\\" in ctx.text or "&" in ctx.text):  # as JSON, Markdown and HTML escape it
+        wording = _once(ctx, Wording, _once(ctx, unescaped, ctx.text))
+        missing = [phrase for phrase in missing if not wording.has(phrase)]
     if not missing:
         return PASSED
     finding = f"missing required phrase(s): {_quoted(missing)}"
@@ -112,7 +114,9 @@ def no_pii(args: dict[str, Any], ctx: CheckContext) -> CheckOutcome:
 
 @check(lambda args: "uses only figures that appear in the source material")
 def figures_in_artifacts(args: dict[str, Any], ctx: CheckContext) -> CheckOutcome:
-    spans = unsupported_figures(ctx.text, ctx.artifacts.values())
+    from .figures import unsupported_with_calls  # most programs never need it
+
+    spans = unsupported_with_calls(ctx.text, ctx.artifacts.values(), ctx.calls)
     if not spans:
         return PASSED
     figures = list(dict.fromkeys(ctx.text[start:end] for start, end in spans))[:_MOST_NAMED]
@@ -120,6 +124,6 @@ def figures_in_artifacts(args: dict[str, Any], ctx: CheckContext) -> CheckOutcom
         f"these figures are not in the source material: {', '.join(figures)}. "
         "Copy figures exactly from the source, and do not calculate or round."
     )
-    finding = f"{len(spans)} figure(s) appear in no artifact, the first at {spans[0][0]}"
+    finding = f"{len(spans)} figure(s) are in no artifact or result, the first at {spans[0][0]}"
     # No spans: a model copies "[removed]" into its answer where a figure stood.
     return CheckOutcome(False, note, note, finding)

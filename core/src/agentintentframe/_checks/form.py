@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field
 from .._documents.validation import Name, PositiveCount, shown
 from .._tokens import count_tokens
 from .check import PASSED, CheckContext, CheckOutcome, check
+from .layout import with_plain_newlines
 from .sections import section_gaps
 
 Names = Annotated[list[Name], Field(min_length=1)]
@@ -91,7 +92,9 @@ def _usable(pattern: str) -> str:
     pattern=Annotated[str, Field(min_length=1), AfterValidator(_usable)],
 )
 def must_match(args: dict[str, Any], ctx: CheckContext) -> CheckOutcome:
-    if linear_search(args["pattern"])(ctx.text):
+    # In RE2, "$" is stopped by a carriage return or a last line break, which no reader sees.
+    found = linear_search(args["pattern"])
+    if found(ctx.text) or found(with_plain_newlines(ctx.text).strip()):
         return PASSED
     finding = f"nothing in the answer matches the regular expression {args['pattern']}"
     hint = "the answer is not in the required form. Follow the task's wording exactly."

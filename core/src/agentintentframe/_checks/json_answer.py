@@ -1,5 +1,7 @@
 """The check that an answer is JSON, fenced or bare, and fits the frame's schema."""
 
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 from typing import Annotated, Any, NotRequired
 
@@ -9,27 +11,70 @@ from .._frames.answer_schema import Schema, schema_of
 from .check import PASSED, CheckContext, CheckOutcome, check
 from .json_finder import extract_json
 
-_MOST_FAULTS = 8
+_MOST_FAULTS = 20
+_MOST_STEPS = 12  # of a path, and of alternatives within alternatives
 
 
 def schema_faults(schema: Schema, value: Any) -> list[tuple[str, str]]:
-    """Each fault as (what to fix, which rule broke). Only the first may quote the value."""
+    """Each fault as (what to fix, what broke in the schema's words). Only the first may quote."""
     if schema.validator.is_valid(value):
         return []
     if schema.graph.is_cheap_to_explain(value):
         errors = islice(schema.validator.iter_errors(value), _MOST_FAULTS)
-        return [_fault(error) for error in errors]
+        return [_fault(error, schema) for error in errors]
     if '"anyOf"' not in schema.text and '"oneOf"' not in schema.text:
         try:
             schema.validator.validate(value)  # with no alternatives, it stops at the first fault
         except ValueError as error:
-            return [_fault(error)]
-    return [("some part of it has the wrong members or types", "anyOf or oneOf")]
+            return [_fault(error, schema)]
+    return [("some part of it has the wrong members or types", 'a part breaks "anyOf" or "oneOf"')]
 
 
-def _fault(error: Any) -> tuple[str, str]:
-    rule = "/".join(map(str, error.schema_path))
-    return f"{_place(error.instance_path)}: {error.message:.200}", rule
+def _fault(error: Any, schema: Schema) -> tuple[str, str]:
+    broken = dict.fromkeys(islice(_broken(error, schema, _MOST_STEPS), _MOST_FAULTS))
+    return f"{_place(error.instance_path)}: {error.message:.200}", ", ".join(broken)
+
+
+def _broken(error: Any, schema: Schema, depth: int) -> Iterator[str]:
+    """Of several alternatives, the one that came nearest to fitting is explained."""
+    path, rule = error.instance_path, (error.schema_path or ["the schema"])[-1]
+    if (missing := getattr(error.kind, "property", None)) is not None:
+        yield f"{_member([*path, missing], schema)} is missing"
+        return
+    alternatives = [
+        errors
+        for errors in getattr(error.kind, "context", ())
+        if not any(e.instance_path == path and e.schema_path[-1:] == ["type"] for e in errors)
+    ]
+    if depth and alternatives and all(alternatives):
+        for inner in min(alternatives, key=len):
+            yield from _broken(inner, schema, depth - 1)
+    else:
+        yield f'{_member(path, schema)} breaks "{rule}"'
+
+
+def _member(path: Sequence[str | int], schema: Schema) -> str:
+    """A member's name may be the draft's own, so it is given only if the schema has it.
+
+    A key made of digits can look like a place in a list, so no place is given either.
+    """
+    names = _names_in(schema)
+    steps = [str(step) if step in names else "*" for step in path[-_MOST_STEPS:]]
+    return ".".join(steps) or "the top level"
+
+
+@lru_cache(maxsize=256)
+def _names_in(schema: Schema) -> frozenset[str]:
+    """Every key and string of the schema, wherever it stands."""
+    names: set[str] = set()
+    waiting: list[Any] = [schema]
+    while waiting:
+        part = waiting.pop()
+        if isinstance(part, str):
+            names.add(part)
+        elif isinstance(part, dict | list | tuple):
+            waiting.extend(part.items() if isinstance(part, dict) else part)
+    return frozenset(names)
 
 
 def _place(path: Any) -> str:
@@ -61,21 +106,22 @@ def valid_json(args: dict[str, Any], ctx: CheckContext) -> CheckOutcome:
     if not faults:
         ctx.data = value
         return PASSED
+    broken = dict.fromkeys(fault[1] for fault in faults)
     return CheckOutcome(
         False,
         note=f"the JSON does not fit the schema. Fix these: {'; '.join(f[0] for f in faults)}.",
         hint="the JSON does not have the required members and types.",
-        finding=f"the JSON breaks the schema at {', '.join(f[1] for f in faults)}",
+        finding=f"the JSON does not fit the schema: {', '.join(broken)}",
     )
 
 
 def model_faults(schema: Schema, invalid: ValidationError) -> list[tuple[str, str]]:
-    """A member's name may be the draft's own, so a rule names it only if the schema does."""
-    known = schema.get("properties", {})
+    """As `schema_faults`, for a pydantic class."""
     return [
         (
             f"{_place(fault['loc'])}: {fault['msg']:.200}",
-            "/".join([*(str(step) for step in fault["loc"][:1] if step in known), fault["type"]]),
+            _member(fault["loc"], schema)
+            + (" is missing" if fault["type"] == "missing" else f' breaks "{fault["type"]}"'),
         )
         for fault in invalid.errors(include_url=False)[:_MOST_FAULTS]
     ]

@@ -3,38 +3,40 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from pydantic_core import from_json, to_json
 
 from .._documents.reading import without_repeats
+from .layout import with_plain_newlines
 from .lazy import lazy
 
-_THINKING = lazy(r"(?s)\A\s*<think>.*?</think>", re.UNICODE)
-_FENCED = lazy(r"(?s)\A\s*```(?:json)?(?=\s)(.*)```\s*\Z", re.UNICODE)
-_OTHER_LANGUAGE = lazy(r"(?ms)^[ \t]*```(?!json)[a-z]\S*[ \t]*\r?$.*?(?:^[ \t]*```|\Z)", re.UNICODE)
+_THINKING = lazy(r"(?s)\A\s*<(think|thinking|thought|reasoning)>.*?</\1>", re.UNICODE)
+_FENCED = lazy(r"(?s)\A\s*+(`{3,9}+|~{3,9}+)(?:[A-Za-z]\w*+)?(?=\s)(.*)\1\s*+\Z", re.UNICODE)
+_OTHER_LANGUAGE = lazy(r"(?ms)^[ \t]*```(?!json)[a-z]\S*[ \t]*$.*?(?:^[ \t]*```|\Z)", re.UNICODE)
 # Not "{id}" or "[see above]": what follows the bracket must be able to start JSON.
 _OPENER = lazy(
     r"""\{(?=\s*+(?:["'}]|\w+:|\Z))|\[(?=\s*+(?:["'{\[\]\d-]|true|false|null|\Z))""", re.UNICODE
 )
 _PIECE = lazy(r'(?s)"(?:[^"\\]|\\.)*+"?|[\[\]{}]')
-_LINE_ENDS = lazy(r"[ \t`.]*+(?:\r?\n|\Z)", re.UNICODE)
+_LINE_ENDS = lazy(r"[ \t`*.\u3002]*+(?:\n|\Z)", re.UNICODE)
 
 
 def extract_json(text: str) -> tuple[bytes, Any]:
     """The value as text and parsed, be it bare, fenced or in prose. Raises `ValueError`."""
-    try:
+    with suppress(ValueError):
         return parse_strictly(text)
-    except ValueError as error:
-        cause = error
-    text = _OTHER_LANGUAGE().sub("", _THINKING().sub("", text))
-    fenced = _FENCED().match(text)
-    found = {fenced[1]} if fenced and "```" not in fenced[1] else set(_candidates(text))
+    # A string in JSON holds no raw line break, so none is changed.
+    text = reply = _THINKING().sub("", with_plain_newlines(text.removeprefix("\ufeff")))
+    fenced = _FENCED().match(text)  # around the whole answer, whatever its label
+    if fenced is None or fenced[1] in fenced[2]:
+        text = _OTHER_LANGUAGE().sub("", text)
+        fenced = _FENCED().match(text)
+    found = {fenced[2]} if fenced and fenced[1] not in fenced[2] else set(_candidates(text))
     if len(found) > 1:
         raise ValueError("there is more than one JSON value")
-    if not found:
-        raise cause
-    return parse_strictly(found.pop())
+    return parse_strictly(found.pop() if found else reply)
 
 
 def _candidates(text: str) -> Iterator[str]:
@@ -47,9 +49,9 @@ def _candidates(text: str) -> Iterator[str]:
             if not depth:
                 end = token.end()
                 break
-        stretch, before = text[start:end], text[max(0, start - 40) : start].rstrip(" \t`")
+        stretch, before = text[start:end], text[max(0, start - 40) : start].rstrip(" \t`*")
         # With no string in it, as in "[1]" or "{}", it may be prose unless it stands apart.
-        apart = before[-1:] in ("", "\n", ":") or before.endswith("```json")
+        apart = before[-1:] in ("", "\n", ":", "\uff1a") or before.endswith("```json")
         if '"' in stretch or depth or (apart and _LINE_ENDS().match(text, end)):
             yield stretch
 

@@ -85,12 +85,19 @@ def fold(text: str) -> str:
     return re.sub(r"[^\0-\x7f]{2,32}", lambda run: unicodedata.normalize("NFD", run[0]), folded)
 
 
+def _with_hyphens(folded: str) -> str:
+    """A range's dash and a minus sign are typed as hyphens. An em dash parts clauses, and stays."""
+    if folded.isascii():
+        return folded
+    return folded.replace("\u2012", "-").replace("\u2013", "-").replace("\u2212", "-")
+
+
 class Wording:
     """A text that is made plain once, however many phrases are looked for in it."""
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self._folded = fold(text)
+        self._folded = _with_hyphens(fold(text))
         self._letters = _letters(self._folded)
         self._tight: dict[bool, str] = {}
         self._gap_maps: dict[bool, tuple[array[int], array[int]]] = {}
@@ -140,7 +147,7 @@ class _Needle(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def _needle(phrase: str) -> _Needle:
-    folded = fold(phrase)
+    folded = _with_hyphens(fold(phrase))
     text = _tighten(folded, literal=True).strip()
     return _Needle(text, text != _tighten(folded, literal=False).strip(), _letters(text))
 

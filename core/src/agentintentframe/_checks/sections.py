@@ -8,12 +8,15 @@ Most replies are settled by ``_plainly_filled``, which looks at one spot and can
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
+from os.path import commonprefix
 from typing import NamedTuple
 
+from .layout import CODE, prose_lines
 from .lazy import lazy
 from .phrases import fold
+from .plurals import forms_of
 
 _MARKER = (
     r"(?:(?:section|part|step) )?"
@@ -27,8 +30,11 @@ _TAIL = lazy(
     r"(?:(?P<aside>\([^()]{1,60}\))[*_ ]*+)?(?P<joint>:|[-\u2013\u2014]++)?",
     re.UNICODE,
 )
-_FENCE = lazy(r"[ \t>]*+(?:(?:[-*+]|\d{1,3}[.)]) +)?(`{3,}+(?!.*`)|~{3,}+)(.*)", re.UNICODE)
-_TAG = lazy(r"</?(?:(h[1-6])|b|strong|i|em|u)>", re.UNICODE)
+_TAG = lazy(r"</?(?:(h[1-6])|b|strong|i|em|u)(?: [\w-]+=[^<>]{0,200})?>", re.UNICODE)
+_ANCHOR = lazy(r" ?\{#[\w-]{1,80}\}\s*\Z|(?<=\])\(#[\w-]{1,80}\)|</?(?:a|span)(?: \w+=[^<>]*+)?>")
+_DASH_THEN_SENTENCE = lazy(r"[\W\d]{0,12}+[^.:]{1,80}?(?: - | ?[\u2013\u2014] ?)[A-Z\d]")
+_SPACED_DASH = lazy(r"(?<=\S) - |(?<=.)[\u2013\u2014]")
+_GAP = lazy(r"(?<=\w)[ _-](?=\w)| ", re.UNICODE)
 _PLACEHOLDER = lazy(
     r"<(?!\w+:/|[^<>@ ]++@|[\d =])[^<>]*+>|\[[a-z .,/'-]*+\](?!\()|\{[a-z_ ]*+\}"
     r"|\b(?:tbd|tba|todo)\b|&nbsp;|and what there is to say, briefly",  # our own prompt, echoed
@@ -48,7 +54,6 @@ _LONGEST_LEAD = 48
 _LONG_LINE = 250
 _LONGEST_TITLE = 6  # words
 _LABEL = 7  # the level of a heading that has none, below the six of Markdown
-_CODE = "(code)"
 
 # Each common lead, and whether it makes the heading a list item.
 _COMMON_LEADS = {
@@ -58,6 +63,14 @@ _COMMON_LEADS = {
     for start in (level + item,)
     for bold in ("", "**")
 }
+
+
+class _Title(NamedTuple):
+    """The ways to write a section's name, in plain form."""
+
+    pattern: Callable[[], re.Pattern[str]]
+    stems: list[str]  # what each word starts with, in all its forms
+    length: int  # at the most
 
 
 class _Heading(NamedTuple):
@@ -90,23 +103,35 @@ def section_gaps(text: str, names: Sequence[str]) -> tuple[list[str], list[str]]
 
 
 @lru_cache(maxsize=256)
-def _keys(names: tuple[str, ...]) -> tuple[list[tuple[str, str]], list[str], int]:
-    """Each name with its plain form, the last word of each, and the length of the longest."""
-    keys = [(name, _plain(name).lstrip("#").strip(" *:")) for name in names]
+def _keys(names: tuple[str, ...]) -> tuple[list[tuple[str, _Title]], list[str], int]:
+    """Each name with its title, the last stem of each, and the length of the longest."""
+    plain = [_plain(name).lstrip("#").strip(" *:") for name in names]
+    titles = [_title(key, plain) for key in plain]
     return (
-        keys,
-        [key.rpartition(" ")[2] for _, key in keys],
-        max((len(key) for _, key in keys), default=0),
+        list(zip(names, titles, strict=True)),
+        [title.stems[-1] for title in titles],
+        max((title.length for title in titles), default=0),
     )
 
 
+def _title(key: str, keys: list[str]) -> _Title:
+    """Each word may be singular or plural, unless that is all that tells two sections apart."""
+    words = [sorted(forms_of(word), key=len, reverse=True) for word in _GAP().split(key)]
+    source = "[ _-]".join(f"(?:{'|'.join(map(re.escape, forms))})" for forms in words)
+    pattern, stems = lazy(source), list(map(commonprefix, words))
+    rivals = (other for other in keys if other != key and other.startswith(stems[0]))
+    if not key or any(pattern().fullmatch(other) for other in rivals):
+        return _Title(lazy(re.escape(key)), [key], len(key))
+    return _Title(pattern, stems, sum(len(forms[0]) + 1 for forms in words))
+
+
 def _plainly_filled(
-    text: str, name: str, key: str, last_words: list[str], longest: int, fenced: bool
+    text: str, name: str, key: _Title, last_words: list[str], longest: int, fenced: bool
 ) -> bool:
     at = text.find(name)
     if at < 0 and text.isascii():
         at = text.lower().find(name.lower())
-    if at < 0 or not key or (fenced and ("```" in text[:at] or "~~~" in text[:at])):
+    if at < 0 or not key.length or (fenced and ("```" in text[:at] or "~~~" in text[:at])):
         return False
     lead = text[text.rfind("\n", 0, at) + 1 : at]
     listed = _COMMON_LEADS.get(lead)
@@ -131,15 +156,19 @@ def _plainly_filled(
     return not listed and ":" not in line and line.rstrip().endswith(".")
 
 
-def _plainly_absent(text: str, key: str) -> bool:
+def _plainly_absent(text: str, key: _Title) -> bool:
     if not text.isascii() or "<" in text or "\\" in text or "&" in text:  # see `_plain`
         return False
     lower = text.lower()
-    return not all(word in lower for word in key.split())
+    return not all(part in lower for stem in key.stems for part in stem.split())
 
 
 def _plain(line: str) -> str:
     line = line.lower() if line.isascii() else fold(line).replace("i\u0307", "i")
+    if "<" in line or "#" in line:
+        line = _ANCHOR().sub("", line)
+    if "`" in line and line.lstrip().startswith(("#", "**")):
+        line = line.replace("`", "")
     if "<" in line:
         line = _TAG().sub(_as_markdown, line)
     if "\\" in line:
@@ -159,48 +188,33 @@ def _has_words(plain: str) -> bool:
     return _WORD().search(_PLACEHOLDER().sub("", plain)) is not None
 
 
-def _without_code(lines: list[str]) -> list[str]:
-    """Replace each fenced block with one word, or with nothing if it is blank."""
-    kept: list[str] = []
-    opening = ""
-    for line in lines:
-        fence = _FENCE().match(line) if "```" in line or "~~~" in line else None
-        if not opening:
-            opening = fence[1] if fence else ""
-            kept.append("" if fence else line)
-        elif fence and fence[1].startswith(opening) and not fence[2].strip():
-            opening = ""
-        elif line.strip(" \t.\u2026"):
-            kept[-1] = _CODE
-    return kept
-
-
 class _Reply:
     """The lines of a reply outside code, as written and in plain form."""
 
-    def __init__(self, text: str, keys: list[str]) -> None:
+    def __init__(self, text: str, keys: list[_Title]) -> None:
         self.keys = keys
-        self.lines = _without_code(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"))
+        self.lines = prose_lines(text)
         self.plain = [_plain(line) if line else "" for line in self.lines]
 
-    def filled(self, key: str) -> bool | None:
+    def filled(self, key: _Title) -> bool | None:
         """Say whether any section of this name has a body; None if there is no such section."""
         filled = None
         for row, line in enumerate(self.plain):
-            if key in line and (heading := self._named(row, key)):
+            if key.stems[0] in line and (heading := self._named(row, key)):
                 if _has_words(heading.inline) or self._has_body(row, heading):
                     return True
                 filled = False
         return filled
 
-    def _named(self, row: int, key: str) -> _Heading | None:
+    def _named(self, row: int, key: _Title) -> _Heading | None:
         """Read the line as the heading of this name, if it is one."""
-        line = self.plain[row]
-        at = line.find(key, 0, _LONGEST_LEAD + len(key)) if key and self.lines[row] != _CODE else -1
-        while at >= 0:
-            if heading := self._heading(row, at, at + len(key)):
+        line, at, reach = self.plain[row], 0, _LONGEST_LEAD + key.length
+        if not key.length or self.lines[row] == CODE:
+            return None
+        while found := key.pattern().search(line, at, reach):
+            if heading := self._heading(row, *found.span()):
                 return heading
-            at = line.find(key, at + 1, _LONGEST_LEAD + len(key))
+            at = found.start() + 1
         return None
 
     def _heading(self, row: int, start: int, end: int) -> _Heading | None:
@@ -222,9 +236,10 @@ class _Reply:
                 return None
         elif joint and inline:
             spaced = inline[0] == " " or joint != "-"
-            if not spaced or not (closed or level < _LABEL):
+            labels = closed or (level == _LABEL and self._dash_starts_sentence(row))
+            if not spaced or not (labels or level < _LABEL):
                 return None
-            inline = inline if closed else ""
+            inline = inline if labels else ""
         elif inline and not (closed and stopped):
             return None
         unmarked = level == _LABEL and not (bold or joint or lead["marker"])
@@ -234,6 +249,11 @@ class _Reply:
         indent = len(written) - len(written.lstrip())
         marker = lead["marker"] or ("-" if bullet else "")
         return _Heading(level, indent, marker, bold, joint == ":", inline)
+
+    def _dash_starts_sentence(self, row: int) -> bool:
+        """Tell "Risks - None are known" from "Risks - if any - are small"."""
+        line = self.lines[row].lstrip()
+        return bool(_DASH_THEN_SENTENCE().match(line)) and len(_SPACED_DASH().findall(line)) == 1
 
     def _level(self, row: int) -> int:
         line = self.plain[row].lstrip("> \"'*")

@@ -12,6 +12,26 @@ from .._frames.frame import Criterion, RequestFrame
 from .._plugins.discovery import is_reserved
 from .check import Check, CheckContext, CheckOutcome, find_check
 
+# The built-in checks whose rules have changed since the first release. A verdict is recorded with
+# its check's revision, so that an old record is not held to new rules. Raise it with each change.
+REVISIONS = {
+    "figures_in_artifacts": 2,
+    "max_assumptions": 2,
+    "min_confidence": 2,
+    "must_exclude_patterns": 2,
+    "must_exclude_phrases": 2,
+    "must_include_phrases": 2,
+    "must_match": 2,
+    "no_pii": 2,
+    "require_sections": 2,
+    "valid_json": 2,
+}
+
+
+def revised_since(verdicts: Sequence[Mapping[str, Any]]) -> set[str]:
+    """The checks whose recorded verdicts were given under other rules than today's."""
+    return {v["check"] for v in verdicts if v.get("revision") != REVISIONS.get(v["check"])}
+
 
 class Requirement(NamedTuple):
     """A criterion as a model may be told it. `prose` completes the sentence "The answer ..."."""
@@ -49,7 +69,9 @@ class CheckResult:
 
     @cached_property
     def metadata(self) -> dict[str, Any]:
-        return {"check": self.check, "passed": self.passed, "finding": self.finding}
+        verdict = {"check": self.check, "passed": self.passed, "finding": self.finding}
+        revision = REVISIONS.get(self.check)
+        return verdict | {"revision": revision} if revision else verdict
 
 
 @lru_cache(maxsize=1024)

@@ -19,10 +19,12 @@ from .._gate.handlers import unknown_effect
 from .._gate.replies import reason_for
 from .._gate.sizing import json_text
 from .._journal.log import RunLog
+from .._journal.tool_calls import CallsOnRecord
 from .._models.completion import Completion
 from .._models.messages import TRUNCATED, ModelRequest, ModelResponse
 from .._steps import Call, OutOfTime, Steps, Twins
 from .._tokens import encodable
+from .earlier_verdicts import earlier_rejection
 from .prepare import readmit
 from .run import Run
 from .view import Correction, defused
@@ -165,9 +167,12 @@ def _stop_signal(run: Run) -> str:
 
 
 def validate(run: Run) -> str | Steps[str]:
-    ctx = CheckContext(run.draft, run.assessment, run.artifacts)
+    calls = CallsOnRecord(run.log, run.attempt)
+    ctx = CheckContext(run.draft, run.assessment, run.artifacts, None, calls)
     if run.interim and not run.gate._models.truncated:
         return run.record("validate", "passed", {"passed": True, "checks": [], "interim": True})
+    if run.recorded and (verdicts := earlier_rejection(run)):
+        return _conclude(run, ctx, verdicts)
     if run.gate._latch.remaining() is not None and (
         run.log.size > _MOST_CHARS_CHECKED_INLINE or not all(c.built_in for c in run.criteria)
     ):

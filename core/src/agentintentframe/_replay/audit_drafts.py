@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 from .._checks.assessment import NO_ASSESSMENT, split_assessment
 from .._checks.json_finder import extract_json
+from .._checks.validator import revised_since
 from .._errors import ConfigError
 from .._gate.replies import is_cut_off
 from .._journal.log import Data
@@ -26,6 +27,7 @@ class DraftAudit:
         self._passed: dict[int, Data] = {}  # the content of `validate`, by attempt
         self._draft: str | None = None
         self._exhausted = False
+        self._revised: set[str] = set()  # the checks that gave the last verdicts under other rules
 
     def problems(self, step: Step) -> Iterator[str]:
         kind, data = step.kind, step.data
@@ -62,6 +64,7 @@ class DraftAudit:
         if data["signal"] == "passed":
             self._passed[data["attempt"]] = step.content
         self._exhausted = data["signal"] == "exhausted"
+        self._revised = revised_since(data["checks"])
         if run.erased:
             return
         last = data["attempt"] > run.frame.failure_policy.retry_attempts
@@ -83,6 +86,8 @@ class DraftAudit:
         # Any other executor may make what it likes of its model's replies.
         if self._plain_loop or isinstance(reply.native, Completion):
             text = encodable(reply.text)
+            if self._revised & {"min_confidence", "max_assumptions"} and text.startswith(draft):
+                return  # its self-assessment was split off under other rules
             if draft not in (text, previous) and draft != split_assessment(text)[0]:
                 yield "the draft is not what the model replied"
 
@@ -105,8 +110,15 @@ class DraftAudit:
             words = f"{name} now gives another verdict on the draft of attempt {data['attempt']}"
             if name in criteria.custom:
                 self._note(f"{words}; it runs the application's code, which may have changed")
+            elif name in self._revised:
+                self._note(f"{words}; the check has been revised since")
+            elif name == "figures_in_artifacts" and self._has_erased_calls():
+                self._note(f"{words}; the results of a nested run's calls were erased")
             else:
                 yield words
+
+    def _has_erased_calls(self) -> bool:
+        return any(log.entries and not log.entries[0][3] for log in self._run.log.family())
 
     def _answer(self, step: Step) -> Iterator[str]:
         passed, given = self._passed.get(step.data["attempt"]), step.content
@@ -121,5 +133,11 @@ class DraftAudit:
         # The application's own class or check may make what it likes of the parsed value.
         elif (criteria := self.criteria()) and not (criteria.custom or criteria.absent):
             parsed = "valid_json" in criteria.arguments
-            if given["data"] != (extract_json(given["answer"])[1] if parsed else None):
+            try:
+                data = extract_json(given["answer"])[1] if parsed else None
+            except ValueError:
+                if "valid_json" in self._revised:  # `_checks` has noted it
+                    return
+                raise
+            if given["data"] != data:
                 yield "the data is not the answer's"

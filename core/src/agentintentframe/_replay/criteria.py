@@ -9,6 +9,7 @@ from .._checks.check import CheckContext, find_check
 from .._checks.validator import CheckResult, bind_criteria, judge
 from .._errors import ConfigError
 from .._frames.frame import Criterion, RequestFrame
+from .._journal.tool_calls import CallsOnRecord
 from .timeline import Step
 
 # Verdicts that the runtime adds by itself, whatever the criteria.
@@ -58,7 +59,8 @@ class Criteria:
         if not names:
             return {}
         assessment = step.content.get("assessment") or NO_ASSESSMENT
-        ctx = CheckContext(step.content["draft"], assessment, dict(step.run.artifacts))
+        calls = CallsOnRecord(step.run.log, step.data["attempt"], step.number)
+        ctx = CheckContext(step.content["draft"], assessment, dict(step.run.artifacts), None, calls)
         results = defaultdict(list)
         for bound in self.bound:
             if bound.name in names or bound.name == "valid_json":  # it sets `ctx.data`
