@@ -20,6 +20,7 @@ from collections.abc import Awaitable, Callable, Generator
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from ._errors import RunStateError
+from ._spelling import warn_of_slips
 from .forks import generation, leave_to_parent, new_lock
 
 if TYPE_CHECKING:
@@ -72,7 +73,12 @@ class Twins:
         fn, afn = getattr(owner, method, None), getattr(owner, "a" + method, None)
         if fn is not None and afn is not None:
             return cls(fn, afn)
-        return cls.of(only) if (only := fn or afn) is not None else None
+        if (only := fn or afn) is None:
+            return None
+        warn_of_slips(
+            owner, {method: inspect.isfunction, "a" + method: inspect.iscoroutinefunction}
+        )
+        return cls.of(only)
 
 
 class Call:

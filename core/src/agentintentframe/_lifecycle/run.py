@@ -13,6 +13,7 @@ from .._errors import ConfigError
 from .._executors.agent import AgentExecutor
 from .._executors.callable import SingleCallExecutor
 from .._executors.contract import CAPABILITIES
+from .._executors.members import check_spelling
 from .._frames.frame import RequestFrame
 from .._gate.gate import Gate
 from .._gate.host import Host
@@ -35,6 +36,7 @@ class BoundExecutor:
                 f"{executor!r:.80} is not an executor: it needs execute(invocation). Wrap a "
                 "function in aif.CallableExecutor, or a model in aif.AgentExecutor."
             )
+        check_spelling(executor)
         self.twins = twins
         self.name = type(executor).__name__
         # Our own loop is already written as steps, so it needs no driver of its own.

@@ -28,8 +28,16 @@ def listed_price(
 
 @lru_cache(maxsize=256)
 def _price_in_hour(model: str, base_url: str | None, hour: int) -> Price | None:
-    import genai_prices
-    from genai_prices.data_snapshot import get_snapshot
+    try:
+        import genai_prices
+        from genai_prices.data_snapshot import get_snapshot
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] != "genai_prices":
+            raise
+        raise ModuleNotFoundError(
+            "List prices come from a table that is not installed. Run: pip install genai-prices",
+            name=error.name,
+        ) from None
 
     table = get_snapshot()
     try:
