@@ -179,3 +179,21 @@ def test_a_parent_in_memory_that_is_run_again_cannot_repeat_its_durable_childs_w
         parent = child.replace(executor=executor, journal=None)
         assert parent.execute(file_desk.ticket(), run_id="t1").fulfilled
     assert (codes, file_desk.done("email")) == ([[], ["RUN_ID_CONFLICT"]], 1)
+
+
+def test_a_handlers_child_runs_frames_of_its_own_and_leaves_the_runs_record_whole(desk):
+    journal, answers = desk.open(), []
+    runtime = desk.runtime(journal)
+    inner = runtime.replace(executor=aif.CallableExecutor(lambda prompt: "Aside."))
+    aside = aif.request("support").objective("Work.").build()
+
+    def fork_twice():
+        children = [desk.fork(lambda: inner.execute(aside).answer) for _ in range(2)]
+        answers.extend(child.result() for child in children)
+
+    desk.after_paying = fork_twice
+    outcome = runtime.execute(desk.ticket(), run_id="t1")
+
+    assert (outcome.fulfilled, answers) == (True, ["Aside."] * 2)
+    assert [run.status for run in desk.open().runs()] == ["fulfilled"] * 3
+    assert aif.replay(desk.open(), "t1").ok

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from os.path import expanduser
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,8 +17,6 @@ if TYPE_CHECKING:
     import agentintentframe as aif
 
 _MEMORY = "memory"
-# Taken for a file's name, one of these would put its password on the disk.
-_MISTYPED_URL = re.compile(r"^(postgres\w*|sqlite):|password=|:[^/\\]*@", re.IGNORECASE)
 
 journal_option = single_option(
     "--journal",
@@ -60,17 +56,21 @@ def open_journal(
         yield app.journal
         return
     named = url or os.environ.get("AIF_JOURNAL", "").strip()
-    address = _checked(named) if named else str(_default_path())
-    absent = not create and _is_absent(address)
-    if named == _MEMORY or (absent and not named):
+    address = named or _default_path()
+    if named == _MEMORY or (not named and not create and _is_absent(Path(address))):
         yield app.journal if app is not None and not app.journal.durable else aif.MemoryJournal()
         return
-    if absent:
-        source = "--journal" if url else "AIF_JOURNAL"
-        raise NoJournal(f"There is no journal at {address}. Check {source}, or run a frame first.")
     with importing():
-        from agentintentframe_sql import SqlJournal
+        from agentintentframe_sql import SqlJournal, journal_file
 
+    try:
+        file = journal_file(address)
+    except aif.ConfigError as error:
+        raise Misuse(str(error)) from None
+    if not create and _is_absent(file):
+        source = "--journal" if url else "AIF_JOURNAL"
+        shown = file if "://" in named else address  # a URL's other parts may hold a password
+        raise NoJournal(f"There is no journal at {shown}. Check {source}, or run a frame first.")
     try:
         journal = SqlJournal(address, signing_key=signing_key(), create=create)
     except aif.JournalError as error:
@@ -86,24 +86,10 @@ def _default_path() -> Path:
     return user_data_path("agentintentframe", appauthor=False) / "journal.db"
 
 
-def _checked(address: str) -> str:
-    if "://" not in address and _MISTYPED_URL.search(address):
-        raise Misuse(
-            "The journal's address looks like a mistyped URL. Write sqlite:///FILE or "
-            "postgresql://USER:PASSWORD@HOST/DATABASE."
-        )
-    # The rest of the password would be read as the host's name, and be quoted in the error.
-    if address.startswith("postgres") and address.partition("?")[0].count("@") > 1:
-        raise Misuse("The journal's URL has a second @. In a name or a password, write it as %40.")
-    return address
-
-
-def _is_absent(address: str) -> bool:
-    path = address.partition("?")[0] if "://" in address else address
-    path = path.removeprefix("sqlite:///")
+def _is_absent(file: Path | None) -> bool:
     try:
-        if "://" not in path:
-            Path(expanduser(path)).stat()  # noqa: PTH111 - pathlib's raises for an unknown user
+        if file is not None:
+            file.stat()
     except OSError as error:  # any other fault is the journal's to report
         return isinstance(error, FileNotFoundError)
     return False

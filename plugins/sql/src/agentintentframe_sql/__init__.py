@@ -2,6 +2,7 @@
 
 from agentintentframe.storage import TamperedError
 
+from ._address import journal_file
 from ._journal import SqlJournal
 
-__all__ = ["SqlJournal", "TamperedError"]
+__all__ = ["SqlJournal", "TamperedError", "journal_file"]

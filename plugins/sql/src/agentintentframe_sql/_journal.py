@@ -45,10 +45,11 @@ _UNSETTLED = sa.select(effects.c.id).where(effects.c.root == sa.bindparam("run")
 class SqlJournal(aif.Journal):
     """Runs, budgets and locks in a database that any number of processes may share.
 
-    `url` is a file's path, `sqlite:///FILE` or `postgresql://...`. With a `signing_key`, each run's
-    head is signed, and a run that isn't is not read. What a dead process owned is freed after
-    `lease_seconds`. A database that is locked or away is waited for, for `wait_seconds`. With
-    `create=False`, a journal that doesn't exist is an error. Raises `JournalError`.
+    `url` is a file's path, `sqlite:///FILE`, `postgresql://...` or libpq's `host=... dbname=...`.
+    With a `signing_key`, each run's head is signed, and a run that isn't is not read. What a dead
+    process owned is freed after `lease_seconds`. A database that is locked or away is waited for,
+    for `wait_seconds`. With `create=False`, a journal that doesn't exist is an error. Raises
+    `JournalError`, or `ConfigError` for a mistyped address.
     """
 
     durable = True
