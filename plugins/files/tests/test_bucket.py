@@ -1,6 +1,7 @@
 import asyncio
-import os
+import json
 import socket
+import subprocess
 import sys
 import traceback
 
@@ -73,12 +74,40 @@ def test_the_listing_of_another_user_of_fsspec_is_not_trusted(s3):
     assert store.fetch("new") == b"New."
 
 
-def test_a_store_works_in_a_forked_worker(s3, monkeypatch):
+FORKING = """
+import json, os, sys
+from agentintentframe_files import FileStore
+
+store = FileStore(sys.argv[1], storage_options=json.loads(sys.argv[2]), timeout=10)
+for reads in (True, False):
+    assert store.fetch("report") == b"Inside."
+    if (pid := os.fork()) == 0:
+        sys.exit(reads and store.fetch("report") != b"Inside.")
+    assert os.waitpid(pid, 0)[1] == 0
+assert store.fetch("report") == b"Inside."
+"""
+
+
+def test_a_store_works_in_a_forked_worker_and_in_its_parent_after_it_exits(s3):
     bucket = s3.bucket()
     (bucket / "report").write_text("Inside.")
-    store, pid = s3.store(bucket.name), os.getpid()
-    monkeypatch.setattr(os, "getpid", lambda: pid + 1)  # all that fsspec knows of a fork
-    assert store.fetch("report") == b"Inside."
+    command = [sys.executable, "-c", FORKING, f"s3://{bucket.name}", json.dumps(s3.options())]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    "root",
+    [
+        *("s3:/key:hush@docs", "s3//key:hush@docs", " s3://key:hush@docs", "key:hush@docs"),
+        *("s3://key:hush@docs", "s3://docs/key:hush@x", "s3://docs/x&secret=hush"),
+        *("s3:docs?secret=hush", "file://ada:hush@host/docs", "az://docs/x;AccountKey=hush"),
+    ],
+)
+def test_a_mistyped_root_is_refused_without_its_secret(root):
+    with pytest.raises(aif.ConfigError) as raised:
+        FileStore(root)
+    assert "hush" not in str(raised.value)
 
 
 def test_a_missing_driver_names_its_package(monkeypatch):

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import runpy
+import subprocess
 import sys
 from contextlib import ExitStack
 from urllib.parse import urlsplit
@@ -162,3 +163,24 @@ def test_a_command_in_one_word_is_explained_without_its_arguments():
     with pytest.raises(aif.ConfigError, match="separate words") as raised:
         connect(["python server.py --key secret"])
     assert "secret" not in str(raised.value)
+
+
+FORKING = """
+import os, sys
+from agentintentframe_mcp import connect
+
+echo = next(tool for tool in connect(sys.argv[1:], timeout=20) if tool.name == "echo").handler
+echo(who="parent")
+for calls in (True, False):
+    if (pid := os.fork()) == 0:
+        sys.exit(calls and "child" not in echo(who="child"))
+    assert os.waitpid(pid, 0)[1] == 0
+assert "again" in echo(who="again")
+"""
+
+
+def test_a_forked_child_starts_its_own_server_and_leaves_its_parents_running(unruly):
+    subprocess.run([sys.executable, "-c", FORKING, *unruly.command], check=True, timeout=100)
+
+    parents, childs, parents_again = (pid for *_, pid in unruly.effects)
+    assert parents == parents_again != childs

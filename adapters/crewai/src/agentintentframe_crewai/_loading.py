@@ -5,6 +5,8 @@ from importlib import import_module
 
 from agentintentframe_sdk import require_governable
 
+from . import _bus  # noqa: F401 - it registers its hook
+
 _OPENAI = "crewai.llms.providers.openai.completion:OpenAICompletion"
 # What this package needs of CrewAI beyond its documented API.
 _SEAMS = (

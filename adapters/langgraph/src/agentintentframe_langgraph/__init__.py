@@ -25,5 +25,8 @@ else:
         import_module("._versions", __name__).require_governable()
         return getattr(import_module(f".{_LATE[name]}", __name__), name)
 
+    def __dir__():
+        return sorted({*globals(), *__all__})
+
 
 __all__ = ["LangGraphExecutor", "arun_frame", "as_node", "build_graph", "govern", "run_frame"]

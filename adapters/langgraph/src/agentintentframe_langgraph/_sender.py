@@ -9,7 +9,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.outputs import ChatResult
 
 import agentintentframe as aif
-from agentintentframe_sdk import Dialect, Settings, bulk_in_extra_body
+from agentintentframe_sdk import Dialect, Settings, bulk_in_extra_body, use_own_connections
 
 from ._arguments import keep_anthropic_arguments, keep_openai_arguments
 from ._messages import Json, response_of
@@ -76,6 +76,7 @@ class Sender:
 
     def send(self, call: Outgoing, settings: aif.CallSettings) -> aif.ModelResponse:
         options, sent = self._options(call, settings)
+        self._use_own_connections()
         try:
             result = self.model._generate_with_cache(list(call.messages), **options)
         except Exception as error:
@@ -88,6 +89,7 @@ class Sender:
 
     async def asend(self, call: Outgoing, settings: aif.CallSettings) -> aif.ModelResponse:
         options, sent = self._options(call, settings)
+        self._use_own_connections()
         try:
             result = await self.model._agenerate_with_cache(list(call.messages), **options)
         except Exception as error:
@@ -97,6 +99,12 @@ class Sender:
         else:
             return _read(call, result, sent)
         raise failure
+
+    def _use_own_connections(self) -> None:
+        for holder in (vars(self.model), self.model.__pydantic_private__ or {}):
+            for name, client in list(holder.items()):
+                if name.endswith("client"):
+                    use_own_connections(client)
 
     def _options(self, call: Outgoing, settings: aif.CallSettings) -> tuple[Json, Json]:
         options = dict(call.options)

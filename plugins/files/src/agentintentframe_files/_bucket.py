@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import agentintentframe as aif
+from agentintentframe import forks
 
 from ._limit import MOST_BYTES, TooLarge
 
@@ -22,6 +23,7 @@ _PACKAGES = {
     "memory": "fsspec",
 }
 _BUCKET = r"[A-Za-z0-9][A-Za-z0-9._-]*"
+_CREDENTIAL = re.compile(r":[^/:]*@|(?:password|secret\w*|account_?key|[&;]sig)=", re.IGNORECASE)
 _MOST_KEY_BYTES = 1024
 
 
@@ -37,7 +39,11 @@ class Bucket:
         bucket, _, prefix = place.rstrip("/").partition("/")
         # These start a version's name: "?" on each service, and "#" on Google's.
         self._suffix = re.compile(r"\?" if _PACKAGES[protocol] == "s3fs" else r"[?#]")
-        if not re.fullmatch(_BUCKET, bucket) or self._suffix.search(prefix):
+        if (
+            not re.fullmatch(_BUCKET, bucket)
+            or self._suffix.search(prefix)
+            or _CREDENTIAL.search(prefix)
+        ):
             raise aif.ConfigError(  # not quoted, since what is wrong with it may be a password
                 f"Write the root as {protocol}://BUCKET or {protocol}://BUCKET/PREFIX. Credentials "
                 "and the endpoint go in storage_options= or the environment."
@@ -49,6 +55,10 @@ class Bucket:
         self._options = dict(options)
         self._timeout = timeout
         self._connection = os.getpid(), self._connect()
+        forks.after_fork(self._leave_to_parent)
+
+    def _leave_to_parent(self) -> None:
+        forks.leave_to_parent(self._connection[1])
 
     def read(self, artifact_id: str) -> bytes | None:
         key = self._prefix + artifact_id

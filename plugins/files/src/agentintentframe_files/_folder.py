@@ -6,6 +6,7 @@ resolved first, and the result is then opened one name at a time from the root, 
 
 import errno
 import os
+import re
 import stat
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -28,8 +29,10 @@ class Folder:
             )
         root = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 - Path's may raise
         if not (path and os.path.isdir(root)):  # noqa: PTH112 - as above
+            # A mistyped URL is not quoted, since it may hold a key.
+            shown = "of that name" if re.search("[:@?=]", path) else repr(path)
             raise aif.ConfigError(
-                f"There is no folder {path!r}. Name one, or a URL such as s3://bucket/prefix."
+                f"There is no folder {shown}. Name one, or a URL such as s3://bucket/prefix."
             )
         self.root = str(root)
 

@@ -2,6 +2,7 @@
 
 The one thing that a caller must know of a failure is whether the call left. So a ping goes first:
 a server that has died or forgotten us is then found out, and reconnected to, with nothing sent.
+A forked child makes a connection of its own, and for a command starts its own server.
 """
 
 from __future__ import annotations
@@ -14,6 +15,8 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any, TypeVar
 
 from mcp import ClientSession
+
+from agentintentframe import forks
 
 from ._sdk import Wire, error_code, to_wire, types
 
@@ -34,11 +37,14 @@ class Link:
         self._transport, self._timeout = transport, timeout
         self._connection: _Connection | None = None
         self._connecting = asyncio.Lock()
-        self._closing = threading.Lock()
+        self._closing = forks.new_lock()
         self._closed = False
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
-        self._thread.start()
+        self._running: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
+        forks.after_fork(self._leave_to_parent)
+
+    def _leave_to_parent(self) -> None:
+        forks.leave_to_parent(self._running, self._connection)
+        self._running, self._connection, self._connecting = None, None, asyncio.Lock()
 
     def list_tools(self) -> list[Wire]:
         return self._run(self._list_tools())
@@ -48,22 +54,31 @@ class Link:
         return self._run(self._call_tool(name, arguments))
 
     def close(self) -> None:
+        forks.generation()  # in case of a fork that has not been noticed
         with self._closing:
             if self._closed:
                 return
             self._closed = True
-        asyncio.run_coroutine_threadsafe(self._wind_up(), self._loop).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
+        if self._running is not None:
+            loop, thread = self._running
+            asyncio.run_coroutine_threadsafe(self._wind_up(), loop).result()
+            loop.call_soon_threadsafe(loop.stop)
+            thread.join()
+            loop.close()
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
         with self._closing:
             if self._closed:
                 work.close()
                 raise NotSent from ConnectionError("The connection was closed.")
+            if self._running is None:
+                loop = asyncio.new_event_loop()
+                thread = threading.Thread(target=loop.run_forever, daemon=True)
+                thread.start()
+                self._running = loop, thread
+            loop = self._running[0]
             # A new context, or a connection that this call opens would keep its run alive.
-            future = contextvars.Context().run(asyncio.run_coroutine_threadsafe, work, self._loop)
+            future = contextvars.Context().run(asyncio.run_coroutine_threadsafe, work, loop)
         return future.result()
 
     async def _list_tools(self) -> list[Wire]:

@@ -1,6 +1,5 @@
 """Route each event to the open run that it belongs to."""
 
-import threading
 from collections import OrderedDict
 from functools import partial
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 from opentelemetry import metrics, trace
 
 import agentintentframe as aif
+from agentintentframe import forks
 
 from ._attributes import Attributes, of_run
 from ._instruments import Instruments
@@ -63,9 +63,14 @@ class OtelTelemetry:
         self._also = also
         self._most = max_open_runs
         # Reentrant: collecting a dropped run emits its ending, wherever the collector strikes.
-        self._lock = threading.RLock()
+        self._lock = forks.new_rlock()
         self._open: OrderedDict[Key, Run] = OrderedDict()
         self._paused: OrderedDict[Key, _Paused] = OrderedDict()
+        forks.after_fork(self._forget_open_runs)
+
+    def _forget_open_runs(self) -> None:
+        """Their spans are the parent's to end. A child that did so too would export them twice."""
+        self._open = OrderedDict()
 
     def emit(self, event: aif.Event) -> None:
         try:

@@ -5,6 +5,7 @@ from ._dialect import Dialect
 from ._governed.api import SdkApi
 from ._governed.client import govern_client
 from ._model import SdkModel
+from ._pools import use_own_connections
 from ._replies import billed_output, finish_reason
 from ._settings import Settings, blocks_in
 from ._versions import require_governable
@@ -20,4 +21,5 @@ __all__ = [
     "finish_reason",
     "govern_client",
     "require_governable",
+    "use_own_connections",
 ]

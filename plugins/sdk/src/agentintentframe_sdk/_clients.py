@@ -2,6 +2,7 @@
 
 An async client's pooled connections belong to the event loop that opened them, and fail in any
 other. So we build one client per loop, and leave no connection in the pool of a borrowed one.
+Nor may a forked child use its parent's connections.
 
 For every request, httpx's pool takes time that grows with the square of its connections: at 64,
 more than the rest of the call. So our own clients take only a few calls each, in lanes.
@@ -10,7 +11,6 @@ more than the rest of the call. So our own clients take only a few calls each, i
 import inspect
 import os
 import re
-import threading
 from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -22,6 +22,9 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import agentintentframe as aif
+from agentintentframe import forks
+
+from ._pools import use_own_connections
 
 _VISIBLE_ASCII = re.compile(r"[!-~]+")
 _A_CENTURY = 100 * 365 * 86_400  # seconds
@@ -30,7 +33,7 @@ _CALLS_A_LANE = 8
 
 class Lanes:
     def __init__(self) -> None:
-        self._lock = threading.RLock()  # collecting an abandoned call may cut in, to free its lane
+        self._lock = forks.new_rlock()  # collecting an abandoned call may cut in, to free its lane
         self._calls: Counter[int] = Counter()
 
     @contextmanager
@@ -57,6 +60,7 @@ class BorrowedClient:
         self.headers = {"Connection": "close"} if self.offers_async else {}
 
     def sync(self, lane: int = 0) -> Any:
+        use_own_connections(self._client)
         return self._client.with_options(max_retries=0)
 
     async def for_this_loop(self, lane: int) -> Any:
@@ -72,15 +76,22 @@ class OwnClients:
         self.base_url = base_url
         self.headers: dict[str, str] = {}
         self._build = partial(build, base_url=base_url, max_retries=0, **key)
-        self._lock = threading.Lock()
+        self._lock = forks.new_lock()
         self._sync: dict[int, Any] = {}
         self._by_loop: dict[Any, tuple[Any, AsyncGenerator[None, None]]] = {}
+        forks.after_fork(self._leave_loops)
+
+    def _leave_loops(self) -> None:
+        if self._by_loop:
+            forks.leave_to_parent(self._by_loop)
+            self._by_loop = {}
 
     def sync(self, lane: int = 0) -> Any:
         if lane not in self._sync:
             with self._lock:
                 if lane not in self._sync:
                     self._sync[lane] = self._build(asynchronous=False)
+        use_own_connections(self._sync[lane])
         return self._sync[lane]
 
     async def for_this_loop(self, lane: int) -> Any:
@@ -91,6 +102,7 @@ class OwnClients:
         place = asyncio.get_running_loop(), lane
         if place not in self._by_loop:
             client = self._build(asynchronous=True)
+            use_own_connections(client)
             closer = _closed_with_the_loop(client)
             with self._lock:
                 live = {old: kept for old, kept in self._by_loop.items() if not old[0].is_closed()}

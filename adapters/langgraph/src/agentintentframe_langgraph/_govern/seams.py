@@ -4,13 +4,14 @@ LangChain has no hook that can change a request, so five methods of its base cla
 once. Outside the context of a governed call, each wrapper only calls the method that it wraps.
 """
 
-import threading
 from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.tools import BaseTool
+
+from agentintentframe.forks import new_lock
 
 from .._model import GovernedModel
 from .models import marked, stand_in_for
@@ -19,7 +20,7 @@ from .tools import Start
 
 Method = Callable[..., Any]
 
-_once = threading.Lock()
+_once = new_lock()
 _installed: list[str] = []
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import agentintentframe as aif
 
+from .._pools import use_own_connections
+
 RAW_RESPONSE_HEADER = "X-Stainless-Raw-Response"
 _SEAMS = {
     "request": {"cast_to", "options", "stream", "stream_cls"},
@@ -54,6 +56,7 @@ class Sending:
         return self.send(self.options, self.stream_cls)
 
     def send(self, options: Any, stream_cls: Any) -> Any:
+        use_own_connections(self.client)
         return self.sdk_class.request(
             self.client, self.cast_to, options, stream=self.stream, stream_cls=stream_cls
         )
