@@ -197,3 +197,23 @@ def test_a_handlers_child_runs_frames_of_its_own_and_leaves_the_runs_record_whol
     assert (outcome.fulfilled, answers) == (True, ["Aside."] * 2)
     assert [run.status for run in desk.open().runs()] == ["fulfilled"] * 3
     assert aif.replay(desk.open(), "t1").ok
+
+
+def test_a_child_that_exits_through_a_handler_leaves_the_run_and_its_lock_to_its_parent(desk):
+    journal, parent = desk.open(), os.getpid()
+
+    def fork_and_exit():
+        if (pid := os.fork()) == 0:
+            raise SystemExit
+        os.waitpid(pid, 0)
+
+    desk.after_paying = fork_and_exit
+    try:
+        outcome = desk.runtime(journal).execute(desk.ticket(), run_id="t1")
+    finally:
+        if os.getpid() != parent:
+            journal.close()
+            os._exit(0)
+
+    assert (outcome.fulfilled, [effect.status for effect in outcome.effects]) == (True, ["done"])
+    assert aif.replay(desk.open(), "t1").ok

@@ -46,7 +46,8 @@ def _is_transport(member: object) -> bool:
 
 def _emptied(pool: Any) -> Any:
     """A copy, so that any request under way in this process can end on the old one."""
-    forks.leave_to_parent(pool)
+    if pool._requests:  # an idle socket can simply be dropped, but a stream would be wound up
+        forks.leave_to_parent(pool)
     fresh = copy.copy(pool)
     fresh._connections, fresh._requests = [], []
     if hasattr(pool, "_optional_thread_lock"):
