@@ -151,22 +151,22 @@ def test_half_a_surrogate_pair_does_not_break_the_repair(model_saying, runtime_o
     assert "bad ?" in model.prompts[1]
 
 
-def test_a_draft_that_lacks_only_its_assessment_need_not_be_repeated(
-    model_saying, runtime_on, report
-):
-    def outcome_after(draft):
-        model = model_saying(draft, '```json\n{"confidence": 0.9, "assumptions": []}\n```')
-        return runtime_on(model).execute(report().min_confidence(0.5).build())
-
-    assert outcome_after(GOOD).answer == GOOD
-    assert not outcome_after(GOOD + " Ask ana@example.com").fulfilled
-    assert not outcome_after(GOOD + '\n{"confidence": 0.1, "assumptions": []}').fulfilled
+RATING = '\n```json\n{"confidence": 0.9, "assumptions": []}\n```'
 
 
-@pytest.mark.parametrize("remark", ["Here is the JSON:", "The draft stands.", "Sure!", "OK"])
-def test_a_remark_beside_the_assessment_is_not_the_answer(model_saying, runtime_on, ask, remark):
-    model = model_saying("It failed.", remark + '\n{"confidence": 0.9, "assumptions": []}')
-    assert runtime_on(model).execute(ask().min_confidence(0.5).build()).answer == "It failed."
+@pytest.mark.parametrize(
+    "latest", ["No.", "Sure: decline.", "My confidence is low, so wait.", "The draft is wrong:"]
+)
+def test_the_answer_is_the_latest_however_short(model_saying, runtime_on, ask, latest):
+    model = model_saying("Approve it, since the record is long and steady.", latest + RATING)
+    assert runtime_on(model).execute(ask().min_confidence(0.5).build()).answer == latest
+
+
+def test_a_rating_alone_does_not_bring_a_rejected_draft_back(model_saying, runtime_on, ask):
+    model = model_saying("Approve it.", RATING)
+    outcome = runtime_on(model).execute(ask().min_confidence(0.5).retries(1).build())
+    assert outcome.codes == ["CRITERIA_FAILED"]
+    assert "Write the whole answer again" in model.prompts[1]
 
 
 @pytest.mark.parametrize("then", [GOOD, "Impact: still wrong"])

@@ -19,6 +19,7 @@ from ._errors import (
     RunStopped,
     ToolDenied,
     ToolError,
+    ToolFailed,
     UnknownCheckError,
 )
 from ._executors.agent import AgentExecutor
@@ -192,6 +193,7 @@ __all__ = [
     "ToolCall",
     "ToolDenied",
     "ToolError",
+    "ToolFailed",
     "ToolRegistry",
     "ToolResult",
     "UnknownCheckError",

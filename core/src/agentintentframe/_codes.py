@@ -30,6 +30,7 @@ CODES: dict[str, Code] = {
     "NO_CRITERIA": Code("admission", False, "The policy wants a criterion and the frame has none."),
     "UNSUPPORTED_VERSION": Code("admission", False, "The frame is of another major version."),
     "UNKNOWN_CONSTRAINT": Code("admission", False, "The frame has a limit that is unknown here."),
+    "INVALID_RULE": Code("admission", False, "A rule of the policy cannot work on a granted tool."),
     "UNENFORCEABLE": Code("admission", False, "The executor cannot enforce what the frame needs."),
     "EXECUTOR_UNSUITED": Code("admission", False, "The executor cannot do this kind of work."),
     "UNPRICED_MODEL": Code("admission", False, "A dollar limit applies and a model has no price."),
@@ -52,6 +53,7 @@ CODES: dict[str, Code] = {
     "PROVIDER_TIMEOUT": Code("executor", True, "The provider did not answer in time."),
     "MODEL_REFUSED": Code("executor", False, "The model or a content filter declined."),
     "REPLY_TOO_LARGE": Code("executor", False, "A reply passes the size limit."),
+    "CANCELLED": Code("executor", False, "A person ended the run with `cancel`."),
     "RUN_LAPSED": Code("executor", False, "Its approvals expired before its caller came back."),
     "REPLAY_DIVERGED": Code("executor", False, "A resumed run departed from its record."),
     "JOURNAL_ERROR": Code("executor", True, "The journal failed, so nothing more was started."),
@@ -60,19 +62,38 @@ CODES: dict[str, Code] = {
 }
 
 
+# Faults that lie outside the work, and that time or an operator can mend.
+_PASSING = frozenset(
+    {"ARTIFACT_STORE_ERROR", "JOURNAL_ERROR"}
+    | {"PROVIDER_AUTH", "PROVIDER_RATE_LIMIT", "PROVIDER_TIMEOUT"}
+)
+
+
 @dataclass(frozen=True, slots=True)
 class Reason:
-    """One cause of a refusal. `message` holds no draft; `retryable` defaults to the code's."""
+    """One cause of a refusal. `message` holds no draft.
+
+    `retryable` says that the same request may succeed another time. `resumable` says that the cause
+    is a passing fault, so the run can go on once it is over. Both default to the code's.
+    """
 
     code: str
     message: str
     retryable: bool | None = None
+    resumable: bool | None = None
 
     def __post_init__(self) -> None:
         if self.code not in CODES:
             raise ValueError(f"Unknown code {self.code!r}. Use one of: {', '.join(CODES)}.")
         if self.retryable is None:
             object.__setattr__(self, "retryable", CODES[self.code].retryable)
+        if self.resumable is None:
+            is_outage = self.code == "EXECUTOR_ERROR" and self.retryable
+            object.__setattr__(self, "resumable", is_outage or self.code in _PASSING)
+
+
+def cancelled_by(by: str) -> Reason:
+    return Reason("CANCELLED", f"The run was cancelled by {by}.")
 
 
 def journal_failed(error: BaseException) -> Reason:

@@ -49,6 +49,13 @@ class ToolError(Exception):
     """Raised by a handler to say that nothing happened. Its text goes to the model."""
 
 
+class ToolFailed(Exception):
+    """Raised by a handler that failed, and may have acted first. Its text goes to the model.
+
+    The run goes on. The same call, or one with the same key, then waits for a person.
+    """
+
+
 class ToolDenied(PermissionError):
     """A governed tool was called directly, and the gate did not allow it."""
 

@@ -40,12 +40,13 @@ from ._lifecycle.submission import (
 )
 from ._lifecycle.telemetry import Telemetry
 from ._models.messages import Message
-from ._models.prices import Price
+from ._models.prices import Price, to_usd
 from ._plugins.discovery import load_executor
 from ._policy.decision import Identity
 from ._policy.policy import OrgPolicy
 from ._policy.profiles import DEFAULT_PROFILES, DispatchProfile
-from ._steps import Call, Steps, Twins, drive
+from ._policy.rule_faults import rule_faults, useless_rules
+from ._steps import Call, Steps, T, Twins, drive
 from ._tools.tool import Tool, ToolRegistry, named_parameters
 
 if TYPE_CHECKING:
@@ -121,6 +122,8 @@ class FrameRuntime:
             facts is not None and "context" in named_parameters(facts),
             Twins.of(approver) if approver else None,
         )
+        if mode == "enforce" and options["policy"].tools:
+            _require_working_rules(options["policy"], host.tools)
         self._runner = Runner(
             Deployment(executor, source, options["prompt_builder"], host),
             options["policy"],
@@ -252,19 +255,50 @@ class FrameRuntime:
     ) -> None:
         await self._apart(lambda: self.resolve(effect_id, happened=happened, by=by, result=result))
 
+    def cancel(self, run_id: str, *, by: str, reason: str = "") -> Outcome:
+        """End an unfinished run for good, and return its refusal, which lists its effects.
+
+        A run that is under way starts no further call, and is waited for. Raises `RunStateError`
+        if the run has ended in another way, or is still inside a call after 30 seconds.
+        """
+        return drive(self._cancel(run_id, by, reason))
+
+    async def acancel(self, run_id: str, *, by: str, reason: str = "") -> Outcome:
+        return await self._host.adrive(self._cancel(run_id, by, reason))
+
+    def write_off(self, run_id: str, *, by: str, reason: str = "") -> float:
+        """Take a run's unanswered model calls off the ledger and its budget, on the record.
+
+        Such a call was charged its whole reservation, in case the provider billed it. Returns the
+        dollars written off, which are zero if there were none. Raises `RunStateError`.
+        """
+        from ._lifecycle.operator import write_off
+
+        return to_usd(write_off(self.journal.require(run_id), _named(by), reason))
+
+    async def awrite_off(self, run_id: str, *, by: str, reason: str = "") -> float:
+        return await self._apart(lambda: self.write_off(run_id, by=by, reason=reason))
+
     def ledger(self) -> Ledger:
         """What the runs on this runtime's journal have cost."""
         from ._journal.ledger import Ledger
 
         return Ledger(self.journal.charges)
 
-    async def _apart(self, write: Callable[[], None]) -> None:
-        await Call(Twins(write, None)).arun()
+    async def _apart(self, write: Callable[[], T]) -> T:
+        return await Call(Twins(write, None)).arun()  # type: ignore[no-any-return]
 
     def _run_of(self, item_id: str, by: str) -> RunLog:
-        if not (isinstance(by, str) and by.strip()):
-            raise ConfigError("by= must name the person, since it goes on record.")
+        _named(by)
         return self.journal.require(str(item_id).rpartition(".")[0] or str(item_id))
+
+    def _cancel(self, run_id: str, by: str, reason: str) -> Steps[Outcome]:
+        from ._lifecycle.operator import cancel
+
+        log = self.journal.require(run_id)
+        log.listener = log.listener or self._runner.listener
+        yield from cancel(log, _named(by), reason)
+        return outcome_of(log)
 
     def _start(
         self,
@@ -307,6 +341,18 @@ class FrameRuntime:
         runner = self._runner
         work = Submission(require_frame(frame), self.policy.default_identity, {}, ())
         return preview(runner.new_run(work, runner.new_log(work, None), None, runner.bind(work)))
+
+
+def _require_working_rules(policy: OrgPolicy, tools: ToolRegistry) -> None:
+    faults = [fault for tool in tools for fault in rule_faults(policy, tool, tools)]
+    if faults := [*useless_rules(policy), *faults]:
+        raise ConfigError(f"The policy cannot work as it is written. {' '.join(faults[:10])}")
+
+
+def _named(by: str) -> str:
+    if not (isinstance(by, str) and by.strip()):
+        raise ConfigError("by= must name the person, since it goes on record.")
+    return by
 
 
 def _check(options: dict[str, Any]) -> None:

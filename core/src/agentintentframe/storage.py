@@ -6,16 +6,27 @@ from ._errors import TamperedError
 from ._gate.pace import Pace
 from ._journal.budget import Account, Balance, Fit
 from ._journal.codec import decode_content, encode_content, encode_policy, to_text
+from ._journal.journal import FAILED
 from ._journal.log import JOURNAL_FORMAT, Entry, Heading, RunLog
 from ._journal.outcomes import outcome_of
 from ._journal.recovery import recover
-from ._journal.spending import Charge
-from ._journal.status import ENDED, STATUSES, has_ended, info_after, info_of
+from ._journal.spending import Charge, reversal_of, unanswered_calls
+from ._journal.status import (
+    ENDED,
+    STATUSES,
+    has_ended,
+    info_after,
+    info_of,
+    is_final,
+    is_resumable,
+    was_cancelled,
+)
 from ._journal.summary import awaited_in, has_lapsed
 from ._lifecycle.runner import budget_entry, recorded_budget
 
 __all__ = [
     "ENDED",
+    "FAILED",
     "JOURNAL_FORMAT",
     "MOST_RUNS_WHILE_LIMITED",
     "STATUSES",
@@ -39,10 +50,15 @@ __all__ = [
     "has_lapsed",
     "info_after",
     "info_of",
+    "is_final",
+    "is_resumable",
     "outcome_of",
     "recorded_budget",
     "recover",
+    "reversal_of",
     "take_up",
     "to_text",
+    "unanswered_calls",
+    "was_cancelled",
     "was_turned_away",
 ]

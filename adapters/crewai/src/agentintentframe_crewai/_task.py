@@ -39,9 +39,6 @@ def frame_to_task(
 def task_of(prompt: str, view: aif.PromptView, agent: Agent | None) -> Task:
     from crewai import Task
 
-    if view.draft_stands:  # asking for the whole answer here would contradict the prompt
-        wanted = "The self-assessment alone, as JSON, if the draft stands."
-        return Task(description=prompt, expected_output=wanted, agent=agent)
     # A view holds no withheld criterion, so none can get in here.
     form = "" if view.output_format == "text" else f", as {view.output_format.replace('_', ' ')}"
     lines = [f"The answer that the task asks for{form}."]

@@ -12,7 +12,7 @@ from .._gate.gate import Gate
 from .._gate.pace import Pace
 from .._journal.log import RunLog
 from .._journal.outcomes import Outcome, outcome_of
-from .._journal.status import has_ended, info_of
+from .._journal.status import has_ended, info_of, is_final, is_resumable
 from .._lifecycle.machine import Queued, release
 from .._lifecycle.runner import Runner, budget_entry, recorded_budget
 from .._steps import Pause, Steps, drive, up_to_pause
@@ -26,13 +26,16 @@ class _Recorder(Runner):
     """It compares the work under a reused id, and leaves that run to whoever has it."""
 
     def _go_on(self, log: RunLog, parent: Gate | None) -> Steps[None]:
-        if has_ended(log):
+        if is_final(log):
             return
-        if not log.last("resolve_context"):
+        if not log.content_of("resolve_context"):
             yield from super()._go_on(log, parent)
-        elif self._changes_budget(log) and log.journal.claim(log):
-            try:
-                if self._changes_budget(log):  # a worker may have moved it meanwhile
+        elif (is_resumable(log) or self._changes_budget(log)) and log.journal.claim(log):
+            try:  # a worker may have moved it meanwhile, so look again
+                if is_resumable(log) and (stop := log.last("escalate")):
+                    progress = {name: stop[2][name] for name in ("attempts", "seconds")}
+                    log.add("run_queued", {"by": "Queued", **progress})
+                if self._changes_budget(log):
                     log.add("budget_changed", {"budget": budget_entry(self.deployment.host.budget)})
             finally:
                 release(log)

@@ -1,7 +1,7 @@
 """One item of a batch, and the runs that it takes to get its outcome.
 
-A run that has ended stays ended, so another try is another run: `ID`, then `ID~2`, and so on.
-The journal alone says which of them is current, so any process can go on with a job.
+A run that a passing fault stopped goes on. Any other try is another run: `ID`, then `ID~2`, and so
+on. The journal alone says which of them is current, so any process can go on with a job.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from .._frames.frame import RequestFrame
 from .._gate.pace import Pace
 from .._journal.journal import Journal
 from .._journal.outcomes import Outcome, RefusalFrame, outcome_of
-from .._journal.status import ENDED, info_of
+from .._journal.status import info_of, is_final
 from .._lifecycle.runner import Runner
 from .._lifecycle.submission import require_frame, require_run_id
 from .._policy.decision import Identity
@@ -63,7 +63,7 @@ class Job:
         """
         if not isinstance(outcome, RefusalFrame):
             return False
-        if "JOURNAL_ERROR" in outcome.codes:  # it has not ended, and is resumed
+        if outcome.resumable:
             return True
         if outcome.effects or any(code in _NEVER_AGAIN for code in outcome.codes):
             return False
@@ -84,8 +84,9 @@ class Job:
             return None
         run_id, log = self.run_id, journal.find(self.run_id)
         for number in count(2):
-            if log is None or not log.entries or (status := info_of(log).status) not in ENDED:
+            if log is None or not is_final(log):
                 break
+            status = info_of(log).status
             following = f"{self.run_id}~{number}"
             later = journal.find(following) if status != "fulfilled" else None
             if later is None and (log.last("handoff") or not self.worth_retrying(outcome_of(log))):
@@ -96,11 +97,12 @@ class Job:
 
 def steps_of(job: Job, runtime: FrameRuntime, pace: Pace | None) -> Steps[Outcome]:
     runner = runner_for(runtime, job, pace)
+    run_id = job.current_run_id(runtime.journal)
     for _ in range(MOST_RUNS_WHILE_LIMITED if pace else 1):
-        run_id = job.current_run_id(runtime.journal)
         log = yield from runtime._start(job.frame, job.identity, job.context, None, run_id, runner)
         if not was_turned_away(outcome := outcome_of(log)):
             break
+        run_id = log.run_id
     return outcome
 
 
@@ -112,12 +114,12 @@ def runner_for(runtime: FrameRuntime, job: Job | None, pace: Pace | None) -> Run
 
 
 def was_turned_away(outcome: Outcome) -> bool:
-    """Nothing was paid for or done, so the job only waits for another turn."""
+    """A rate limit stopped the run, so it only waits for another turn."""
     return (
         isinstance(outcome, RefusalFrame)
+        and outcome.resumable
         and outcome.codes == ["PROVIDER_RATE_LIMIT"]
-        and outcome.retryable
-        and not (outcome.effects or outcome.usage.output_tokens)
+        and bool(outcome.reasons[0].retryable)  # a quota that is used up is not waited for
     )
 
 

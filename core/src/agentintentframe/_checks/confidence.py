@@ -7,7 +7,7 @@ from pydantic import Field
 from .._documents.validation import Count
 from .check import PASSED, CheckContext, CheckOutcome, check
 
-_ASK = "the self-assessment is missing or malformed."
+_ASK = "the self-assessment is missing or malformed. Write the whole answer again, then add it."
 _RESOLVE = "Check each open assumption against the source material, and drop what it doesn't say."
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -90,10 +91,35 @@ def schema_of(source: object) -> Schema:
     raise ValueError("this should be a JSON Schema or a pydantic model class")
 
 
+def json_schema_of(model: type[BaseModel]) -> dict[str, Any]:
+    """The same in every process, although the order of a set that is a default is not."""
+    from pydantic.json_schema import GenerateJsonSchema
+
+    class Generator(GenerateJsonSchema):
+        def encode_default(self, dft: Any) -> Any:
+            return _in_order(dft, super().encode_default(dft))
+
+    return model.model_json_schema(schema_generator=Generator)
+
+
+def _in_order(value: Any, encoded: Any) -> Any:
+    """`encoded` is the JSON of `value`, whose parts come in the same order."""
+    if isinstance(value, BaseModel):
+        value = value.model_dump()
+    elif is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, Mapping) and isinstance(encoded, dict) and len(value) == len(encoded):
+        return dict(zip(encoded, map(_in_order, value.values(), encoded.values()), strict=True))
+    if isinstance(value, list | tuple) and isinstance(encoded, list) and len(value) == len(encoded):
+        return list(map(_in_order, value, encoded))
+    is_set = isinstance(value, set | frozenset) and isinstance(encoded, list)
+    return sorted(encoded, key=to_json) if is_set else encoded
+
+
 @lru_cache(maxsize=256)
 def _of_model(model: type[BaseModel]) -> Schema:
     try:
-        schema = Schema(model.model_json_schema())
+        schema = Schema(json_schema_of(model))
     except PydanticUserError as error:
         raise ValueError(f"the class has no JSON Schema: {str(error).splitlines()[0]}") from None
     schema.model, schema.model_name = model, f"{model.__module__}.{model.__qualname__}"

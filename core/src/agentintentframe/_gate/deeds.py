@@ -1,12 +1,16 @@
 """What a run, with all that is nested in it, has done through the tool door."""
 
+import heapq
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any
 
 from .._journal.log import Data, RunLog
 from .._journal.summary import Approval, Summary
 from .._policy.tally import Tally
+from .._tools.arguments import NO_ARGUMENTS, Arguments
+from .._tools.formats import for_rules
 from .._tools.tool import Tool
 
 
@@ -14,9 +18,10 @@ from .._tools.tool import Tool
 class Proposal:
     """One tool call on its way through the door.
 
-    `signature` is equal for identical calls. `guard` names what the call acts on: the values of
-    the tool's key, or else the whole signature. `within` is the call whose handler made this one,
-    or 0. A `deferred` call follows one that waits for a person: it may be asked about, not run.
+    Once its arguments are found valid it has `arguments`, and `args` are their values. `guard`
+    names what it acts on: its key, or else the whole call and whose it is. `doubts` are the gate's
+    own reasons to ask a person, by rule id. `within` is the call whose handler made this one, or 0.
+    A `deferred` call follows one that waits for a person: it may be asked about, not run.
     """
 
     number: int
@@ -28,10 +33,47 @@ class Proposal:
     tool: Tool | None
     on_record: bool
     deferred: bool = False
-    signature: str = ""
+    arguments: Arguments = NO_ARGUMENTS
     guard: str = ""
+    doubts: dict[str, str] = field(default_factory=dict)
+    failed_effect: str | None = None
     facts: Any = None
     approval: Approval | None = None
+
+    @property
+    def signature(self) -> str:
+        return self.arguments.signature
+
+    @property
+    def rule_args(self) -> dict[str, Any]:
+        return for_rules(self.args, self.arguments.formats)
+
+    def shown(self) -> Data:
+        """The arguments, for an event's content."""
+        return {"args": self.args} | conversions_of(self.arguments)
+
+    def intent(self) -> Data:
+        return intent_of(self.arguments, self.guard)
+
+
+def conversions_of(arguments: Arguments) -> Data:
+    """What the record needs besides the values, if any of them was filled in or converted."""
+    content: Data = {"formats": arguments.formats} if arguments.formats else {}
+    if arguments.values is not arguments.given and arguments.values != arguments.given:
+        content["given"] = arguments.given
+    return content
+
+
+def intent_of(arguments: Arguments, guard: str) -> Data:
+    content = {"args": arguments.values, "signature": arguments.signature, "guard": guard}
+    if arguments.spelling != arguments.signature:
+        content["spelling"] = arguments.spelling
+    return content | conversions_of(arguments)
+
+
+def rule_args_in(content: Data) -> dict[str, Any]:
+    """A recorded call's arguments, as rules compare them."""
+    return for_rules(content["args"], content.get("formats", ()))
 
 
 class Deeds:
@@ -39,33 +81,55 @@ class Deeds:
         """`log` is the outermost run's, if it is being resumed."""
         self.turn = threading.Lock()  # side-effecting calls go one at a time
         self.tally = Tally()
-        self.results: dict[str, Data] = {}  # as recorded, by signature
-        self.keys: dict[tuple[str, str], str] = {}  # the signature that used each tool and guard
+        self.latest: Data | None = None  # the last effect, unless a user's message has followed it
         self.refused: set[str] = set()  # signatures that a person rejected
         self.unknown: set[str] = set()
         self.awaited: list[str] = []
         self.approvals: dict[str, Approval] = {}
+        # Effects as recorded. The spelling finds one whose types give a new value each time.
+        self._by_signature: dict[str, Data] = {}
+        self._by_spelling: dict[str, Data] = {}
+        self._by_key: dict[tuple[str, str | None], Data] = {}
         if log is not None:
             self._restore(log)
 
     def done(self, data: Data, content: Data) -> None:
-        self.results[content["signature"]] = content
-        self.keys[data["tool"], content["guard"]] = content["signature"]
-        self.tally.add(data["tool"], content["args"])
+        self.latest = content
+        self.tally.add(data["tool"], rule_args_in(content))
+        if not data.get("failed"):
+            self._by_signature[content["signature"]] = content
+            self._by_spelling[content.get("spelling") or content["signature"]] = content
+            self._by_key[data["tool"], content["guard"]] = content
+
+    def recalled(self, content: Data) -> None:
+        """Take in a `calls_recalled` event."""
+        for call in content["calls"]:
+            if call.get("read_only"):
+                self.tally.add(call["tool"], rule_args_in(call))
+            else:
+                self.done(call, call)
+                self.latest = None if call.get("before_message") else call
+
+    def identical_to(self, call: Proposal) -> Data | None:
+        found = self._by_signature.get(call.signature)
+        return found or self._by_spelling.get(call.arguments.spelling)
+
+    def has_used_key_of(self, call: Proposal) -> bool:
+        keys = call.arguments.key, call.arguments.key_as_spelt
+        return any((call.name, key) in self._by_key for key in keys)
 
     def _restore(self, log: RunLog) -> None:
         self.approvals = Summary(log).approvals
         rejected = {a.id for a in self.approvals.values() if a.state == "rejected"}
-        for member in log.family():
-            for _, kind, data, content in member.entries:
-                if content is None:
-                    continue
-                if kind == "effect_settled" and data["happened"]:
-                    self.done(data, content)
-                elif kind == "calls_recalled":
-                    for call in content["calls"]:
-                        self.done(call, call)
-                elif kind == "tool_result":
-                    self.tally.add(data["tool"], content["args"])
-                elif kind == "approval_requested" and data["approval"] in rejected:
-                    self.refused.add(content.get("signature", ""))
+        family = heapq.merge(*(member.entries for member in log.family()), key=itemgetter(0))
+        for _, kind, data, content in family:
+            if content is None:
+                continue
+            if kind == "effect_settled" and data["happened"]:
+                self.done(data, content)
+            elif kind == "calls_recalled":
+                self.recalled(content)
+            elif kind == "tool_result":
+                self.tally.add(data["tool"], rule_args_in(content))
+            elif kind == "approval_requested" and data["approval"] in rejected:
+                self.refused.add(content.get("signature", ""))

@@ -10,6 +10,7 @@ from .._codes import CODES, Reason, journal_failed
 from .._current import current_gate
 from .._errors import ConfigError, RunStopped
 from .._journal.log import RunLog, copy_of_messages, private_copy
+from .._journal.spending import unanswered_calls
 from .._journal.summary import Summary
 from .._models.messages import (
     CallSettings,
@@ -35,7 +36,7 @@ from .recorded import RecordedNesting
 if TYPE_CHECKING:
     from .tool_door import ToolDoor
 
-INTERRUPTED = Reason("EXECUTOR_ERROR", "The run was interrupted.", retryable=True)
+INTERRUPTED = Reason("EXECUTOR_ERROR", "The run was interrupted.", retryable=True, resumable=False)
 
 
 class Gate:
@@ -68,12 +69,15 @@ class Gate:
     def __init__(
         self, log: RunLog, terms: Terms, host: Host, parent: Gate | None, resumed: bool
     ) -> None:
-        calls = spent = 0
+        calls = spent = unanswered = 0
         used = 0.0
         if resumed:
             summary, paused = Summary(log), log.last("suspend", "run_interrupted", "escalate")
             calls, spent = summary.model_calls, summary.cost_picos
-            used = paused[2]["seconds"] if paused else 0.0
+            used = paused[2]["seconds"] - paused[2].get("seconds_lost", 0) if paused else 0.0
+            if stopped := log.last("escalate"):
+                calls -= stopped[2].get("calls_failed", 0)
+            unanswered = sum(c["cost_picos"] for run in log.family() for c in unanswered_calls(run))
         self._log = log
         self._terms = terms
         self._host = host
@@ -91,6 +95,7 @@ class Gate:
             outer_latch, outer_meter = (parent._latch, parent._meter) if parent else (None, None)
             self._latch = Latch(terms.deadline_seconds, used, outer_latch)
             self._meter = Meter(self._latch, terms, host, outer_meter, calls, spent)
+            self._meter.unanswered = unanswered
         self._models = ModelDoor(log, terms, host, self._latch, self._meter, resumed)
         self._tools: ToolDoor | None = None  # most runs call no tool
         self._deeds: Deeds | None = None
@@ -197,11 +202,12 @@ class Gate:
                 del grant[name]
             return frozenset(grant)
 
-    def recall(self, made: Iterable[tuple[ToolCall, str]]) -> None:
+    def recall(self, made: Iterable[tuple[ToolCall, str] | None]) -> None:
         """Tell of calls that were made before this run, each with its result's text.
 
         They count as this run's own for repeats, keys, `run.calls` and `run.sum`, and are not among
-        its effects. Give the whole list each time: those that the run knows of are left out.
+        its effects. Give the whole list each time: those that the run knows of are left out. Put
+        `None` where a user's message came, since a repeat after one may be meant.
         """
         from .recall import recall
 
@@ -277,6 +283,11 @@ class Gate:
         if said and calls and calls[0].id:
             door.said.append((self._models.attempt, tuple(calls), tuple(results)))
         return results
+
+    def _recall_history(self, history: Sequence[Message]) -> None:
+        from .recall import calls_in
+
+        self.recall(calls_in(history))
 
     def _tool_door(self) -> ToolDoor:
         with self._latch.lock:

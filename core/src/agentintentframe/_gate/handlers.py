@@ -13,7 +13,9 @@ from typing import Any
 
 from .._bounds import MAX_REPLY_CHARS
 from .._codes import Reason
-from .._errors import JournalError, RunStateError, ToolError
+from .._errors import JournalError, RunStateError, ToolError, ToolFailed
+from .._interrupts import uninterrupted
+from .._journal.journal import FAILED
 from .._journal.log import Data, RunLog, private_copy
 from .._journal.summary import Effect, Summary
 from .._models.messages import ToolResult
@@ -46,29 +48,34 @@ class Handlers:
         result, content = outcome_of_call(value, error)
         data = {"call": call.number, "attempt": call.attempt, "tool": tool.name}
         self._log.size += len(result.text)
-        self._log.add(
-            "tool_result", data | {"error": result.is_error}, content | {"args": call.args}
-        )
+        self._log.add("tool_result", data | {"error": result.is_error}, content | call.shown())
         return result
 
     def act(self, tool: Tool, call: Proposal) -> Steps[ToolResult]:
         log, effect_id = self._log, f"{self._log.run_id}.e{call.number}"
         data = {"effect": effect_id, "call": call.number, "attempt": call.attempt}
         data["tool"] = tool.name
-        intent = {"args": call.args, "signature": call.signature, "guard": call.guard}
+        intent = call.intent()
         arguments = self.arguments(tool, call)
 
         def settle(value: Any, error: BaseException | None) -> ToolResult | None:
             result, content = outcome_of_call(value, error)
-            known = error is None or _did_nothing(error)
-            with log.journal.amending(log), self._latch.lock, log.lock:
+            failed = isinstance(error, ToolFailed)
+            happened = error is None or failed
+            known, how = (
+                happened or _did_nothing(error),
+                data | {"failed": True} if failed else data,
+            )
+            with log.journal.amending(log), self._latch.lock, log.lock, uninterrupted():
                 if self._in_flight.pop(effect_id, None) is None:
                     if known:
-                        self._settle_late(start, data, intent | content, error is None)
+                        self._settle_late(start, how, intent | content, happened)
                 elif known:
-                    self._settle(data, intent | content, error is None)
+                    self._settle(how, intent | content, happened)
                 else:
                     self._give_up(effect_id, call, error)
+                if happened and call.failed_effect:  # a person has looked into that one
+                    log.journal.unblock(log, FAILED + call.guard, call.failed_effect)
             return result if known else None
 
         def settle_late(work: Any) -> None:
@@ -83,7 +90,7 @@ class Handlers:
             with suppress(JournalError, RunStateError):  # it stays unknown, for a person to resolve
                 settle(value, error)
 
-        with self._latch.lock, log.lock:
+        with self._latch.lock, log.lock, uninterrupted():
             self._latch.check()
             if call.on_record and (late := self._late_result(effect_id)):
                 return late
@@ -162,13 +169,13 @@ class Handlers:
         return None
 
     def arguments(self, tool: Tool, call: Proposal) -> dict[str, Any]:
-        arguments: dict[str, Any] = private_copy(call.args)
+        arguments: dict[str, Any] = private_copy(call.arguments.given)
         if "context" in tool._host_parameters:
             arguments["context"] = private_copy(self._context)
         if "idempotency_key" in tool._host_parameters:
             import hashlib
 
-            source = f"{self._log.run_id}\n{call.number}\n{call.signature}"
+            source = f"{self._log.run_id}\n{call.number}\n{call.arguments.spelling}"
             arguments["idempotency_key"] = hashlib.sha256(source.encode()).hexdigest()[:32]
         return arguments
 
@@ -192,25 +199,31 @@ def resolve_effect(log: RunLog, effect_id: str, happened: bool, by: str, result:
                 "effect at all. Resume the run to see where it stands."
             )
         _, _, data, intent = next(e for e in reversed(given_up) if e[1] == "effect_started")
+        if intent is None:  # the run was cancelled and erased, and stays without content
+            log.add("effect_settled", data | {"happened": happened, "by": by})
+            log.journal.unblock(log, "", effect_id)
+            return
         # With no text on record, a call that did not happen is decided afresh on resume.
         said = outcome_of_call("Done." if result is None else result, None)[1] if happened else {}
-        _settle(log, data, (intent or {}) | said, happened, by)
+        _settle(log, data, intent | said, happened, by)
 
 
 def _settle(log: RunLog, data: Data, content: Data, happened: bool, by: str | None) -> None:
     log.size += len(content.get("text", ""))
     log.add("effect_settled", data | {"happened": happened, "by": by}, content)
     log.journal.unblock(log, content["guard"], data["effect"])
+    if data.get("failed"):
+        log.journal.block(log, FAILED + content["guard"], data["effect"])
 
 
-def _did_nothing(error: BaseException) -> bool:
+def _did_nothing(error: BaseException | None) -> bool:
     return isinstance(error, ToolError) and not isinstance(error, RelayedToolError)
 
 
 def outcome_of_call(value: Any, error: BaseException | None) -> tuple[ToolResult, Data]:
-    """What the model is told, and what is recorded. Only a `ToolError`'s text is passed on."""
+    """What the model is told, and what is recorded. Only our own errors' text is passed on."""
     if error is not None:
-        told = isinstance(error, ToolError)
+        told = isinstance(error, ToolError | ToolFailed)
         text = str(error) if told else f"The tool failed with {type(error).__name__}."
         text = encodable(text[:MAX_REPLY_CHARS])
         return ToolResult(text, True, True), {"text": text, "is_error": True, "error": repr(error)}

@@ -34,6 +34,7 @@ class Latch:
         "lock",
         "parent",
         "reason",
+        "seconds_lost",
     )
 
     def __init__(self, seconds: float | None, used: float, parent: Latch | None) -> None:
@@ -46,6 +47,7 @@ class Latch:
         self.reason: Reason | None = None
         self.detail = ""
         self.closed = False
+        self.seconds_lost = 0.0  # on the call that a passing fault stopped
         self._started = time.monotonic() - used
         self._seconds = seconds
         self._ends_at = None if seconds is None else self._started + seconds
@@ -62,6 +64,11 @@ class Latch:
     def forbid(self, reason: Reason, detail: str = "", rule_ids: Sequence[str] = ()) -> None:
         """Stop the run for what its terms forbid. In observe mode it goes on."""
         raise self.stop(reason, detail)
+
+    def lose(self, seconds: float) -> None:
+        self.seconds_lost = seconds
+        if self.parent is not None:
+            self.parent.lose(seconds)
 
     def out_of_time(self) -> RunStopped:
         return self.stop(past_deadline(self._seconds or 0.0))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from .._codes import Reason
+from .._interrupts import uninterrupted
 from .._journal.budget import Account, Budget, Fit
 from .._models.prices import dollars, to_picos
 from .._policy.terms import Terms
@@ -25,6 +26,7 @@ class Purse(NamedTuple):
     limit: int
     label: str
     wait_seconds: float
+    shared: bool = False  # a `Budget`, rather than a run's own limit
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -35,10 +37,11 @@ class Hold:
     input_tokens: int
     output_tokens: int
     encloses: bool
+    is_retry: bool = False
 
 
 class Meter:
-    __slots__ = ("_latch", "_most_calls", "_parent", "calls", "holds", "purses")
+    __slots__ = ("_latch", "_most_calls", "_parent", "calls", "holds", "purses", "unanswered")
 
     def __init__(
         self, latch: Latch, terms: Terms, host: Host, parent: Meter | None, calls: int, spent: int
@@ -47,6 +50,7 @@ class Meter:
         self._parent = parent
         self._most_calls = terms.model_calls
         self.calls = calls
+        self.unanswered = 0  # what calls that got no reply were charged
         self.holds: list[Hold] = []
         self.purses: tuple[Purse, ...] = parent.purses if parent else ()
         if terms.cost_usd is not None:
@@ -55,14 +59,22 @@ class Meter:
         if host.budget is not None and host.account is not None:
             self.purses = _with_budget(self.purses, host.budget, host.account)
 
+    @property
+    def budget(self) -> Purse | None:
+        """The shared budget that this run's calls draw on, the innermost if there are several."""
+        for purse in reversed(self.purses):
+            if purse.shared:
+                return purse
+        return None
+
     def _lineage(self) -> list[Meter]:
         return [self, *self._parent._lineage()] if self._parent else [self]
 
     def try_hold(self, hold: Hold) -> tuple[Fit, Purse | None]:
         """Hold the call everywhere, or name the purse in the way. Raises if the run must stop."""
-        with self._latch.lock:
+        with self._latch.lock, uninterrupted(self.budget is not None):
             self._latch.check()
-            self.require_a_call_left()
+            self.require_a_call_left(is_retry=hold.is_retry)
             for taken, purse in enumerate(self.purses):
                 fit = None
                 try:
@@ -77,7 +89,7 @@ class Meter:
             self.open(hold)
             return "held", None
 
-    def require_a_call_left(self, spare: int = 0) -> None:
+    def require_a_call_left(self, spare: int = 0, is_retry: bool = False) -> None:
         meter: Meter | None = self
         while meter is not None:
             if meter.calls + spare >= meter._most_calls:
@@ -86,7 +98,7 @@ class Meter:
                     f"needs {1 + spare} more. "
                     "Raise model_calls, or ask for less."
                 )
-                self._latch.forbid(Reason("MODEL_CALLS_EXHAUSTED", words))
+                self._latch.forbid(Reason("MODEL_CALLS_EXHAUSTED", words, resumable=is_retry))
             meter = meter._parent
 
     def open(self, hold: Hold) -> None:
@@ -129,7 +141,11 @@ class Meter:
         if purse.account.held:
             words += f", of which other calls hold {dollars(purse.account.held)}"
         words += ". Raise that limit, or lower limits(tokens=)."
-        return Reason("BUDGET_EXHAUSTED", words, retryable)
+        unanswered = self._lineage()[-1].unanswered
+        would_fit = 0 < hold.picos - left <= unanswered
+        if would_fit:
+            words += f" Calls that got no reply were charged {dollars(unanswered)}: see write_off."
+        return Reason("BUDGET_EXHAUSTED", words, retryable, retryable or purse.shared or would_fit)
 
     def settle(self, hold: Hold, cost: int) -> None:
         """Book the real cost. An overrun is booked in full, and stops the run past a limit."""
@@ -144,12 +160,19 @@ class Meter:
                 )
                 self._latch.stop(Reason("BUDGET_EXHAUSTED", words))
 
+    def count_unanswered(self, cost: int) -> None:
+        for meter in self._lineage():
+            meter.unanswered += cost
+
     def close(self) -> None:
-        """Every call is settled by now."""
+        """Calls that left are settled by now. One that was interrupted before it left is free."""
+        while self.holds:
+            self.settle(self.holds[0], 0)
 
 
 def _with_budget(purses: tuple[Purse, ...], budget: Budget, account: Account) -> tuple[Purse, ...]:
     """A parent may draw on the same budget, and it must be charged only once."""
     limit = min([to_picos(budget.usd), *(p.limit for p in purses if p.account is account)])
     others = (purse for purse in purses if purse.account is not account)
-    return (*others, Purse(account, limit, f"the budget {budget.name!r}", budget.wait_seconds))
+    label = f"the budget {budget.name!r}"
+    return (*others, Purse(account, limit, label, budget.wait_seconds, shared=True))

@@ -6,6 +6,7 @@ Every try is a call of its own. It is counted, held and recorded, so usage is th
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 from .._bounds import MAX_REPLY_CHARS
 from .._codes import Reason, journal_failed
 from .._errors import ExecutorError, JournalError, RunStopped
+from .._interrupts import uninterrupted
 from .._journal.log import RunLog, private_copy
 from .._models.messages import (
     REFUSED,
@@ -25,11 +27,12 @@ from .._models.prices import Price, cost_of, rates_of, to_usd, worst_cost_of
 from .._policy.terms import Terms
 from .._steps import Call, OutOfTime, Pause, Sleep, Steps, Twins
 from .._tokens import count_tokens
+from .breaker import Breaker
 from .host import Host
 from .latch import Latch
 from .meter import Hold, Meter
 from .recorded import RecordedReplies
-from .replies import is_cut_off, reason_for, usable_count, well_formed
+from .replies import is_billed_outage, is_cut_off, reason_for, usable_count, well_formed
 from .sizing import Sent, input_bound, json_text, shared_start
 
 _MOST_TRIES = 3
@@ -148,11 +151,16 @@ class ModelDoor:
             "extends": last.call if last and shared else None,
             "messages": request.messages[shared:] if shared else request.messages,
         }
+        budget, began = None if terms.observed else self._meter.budget, time.monotonic()
+        breaker = budget and Breaker(budget, model.name)
         for tries in range(1, _MOST_TRIES + 1):
             pace = self._host.pace
             sent_at = (yield from pace.turn(latch)) if pace else 0.0
             try:
+                if breaker:
+                    yield from breaker.wait_for_turn(latch)
                 hold = self._hold_for(price, tokens, model, own)
+                hold.is_retry = tries > 1
                 try:
                     fit, purse = self._meter.try_hold(hold)
                     if fit == "never" and (
@@ -177,12 +185,19 @@ class ModelDoor:
                 except BaseException as error:
                     if pace:
                         pace.failed(sent_at, error)
+                    if breaker and hold.picos and is_billed_outage(error):
+                        breaker.failed(hold.picos)
                     pause = self._failed(hold, error, _MOST_TRIES if own else tries)
                 else:
                     if pace:
                         pace.answered()
+                    if breaker:
+                        breaker.answered()
                     charged = self._arrive(hold, response)
                     return self._accept(Sent(call, request, charged), response)
+            except RunStopped:
+                latch.lose(time.monotonic() - began)
+                raise
             finally:
                 if pace:
                     pace.leave(latch)
@@ -253,6 +268,8 @@ class ModelDoor:
         self, hold: Hold, model: ModelSpec, price: Price | None, record: dict[str, Any]
     ) -> int:
         with self._latch.lock:
+            if hold not in self._meter.holds:  # the run ended meanwhile, and let it go
+                self._latch.check()
             call = self._numbered = self._numbered + 1
             self._flights[hold] = _Flight(call, self.attempt, model, price, record)
         data = {
@@ -304,7 +321,7 @@ class ModelDoor:
         failure: str | None = None,
         detail: str = "",
     ) -> None:
-        with self._latch.lock:
+        with self._latch.lock, uninterrupted():
             flight = self._flights.pop(hold, None)
             if flight is None:  # charged in full when the run ended
                 return
@@ -312,6 +329,8 @@ class ModelDoor:
             whole = estimated and tokens[:2] == (hold.input_tokens, hold.output_tokens)
             cost = hold.picos if whole and hold.picos else cost_of(price or _FREE, *tokens)
             self._meter.settle(hold, cost)
+            if failure is not None:
+                self._meter.count_unanswered(cost)
             nominal = price is None or price is self._terms.profile.price
             data = {
                 "call": flight.call,

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._codes import Reason
-from .._errors import JournalError, RunStopped, ToolError
+from .._errors import JournalError, RunStopped, ToolError, ToolFailed
 from .._journal.budget import Account, Fit
 from .._journal.log import RunLog
 from .._models.messages import ToolCall, ToolResult
@@ -130,7 +130,7 @@ class ObservingToolDoor(ToolDoor):
 
     def count_as_done(self, call: Proposal, result: dict[str, Any]) -> None:
         data = {"call": call.number, "attempt": call.attempt, "tool": call.name}
-        content = result | {"args": call.args, "signature": call.signature, "guard": call.guard}
+        content = result | call.intent()
         with self._latch.lock:
             if call.tool and self._terms.has_effects(call.tool) and not result["is_error"]:
                 self._deeds.done(data, content)
@@ -138,7 +138,7 @@ class ObservingToolDoor(ToolDoor):
                 self._log.add("effect_settled", data | {"by": None}, content)
             else:
                 if not result["is_error"]:
-                    self._deeds.tally.add(call.name, call.args)
+                    self._deeds.tally.add(call.name, call.rule_args)
                 self._log.add("tool_result", data | {"error": result["is_error"]}, content)
 
     def _run(self, tool: Tool, call: Proposal) -> Steps[ToolResult]:
@@ -149,15 +149,15 @@ class ObservingToolDoor(ToolDoor):
             raise
         except Exception as raised:
             error = raised
-            if self._terms.has_effects(tool) and not isinstance(raised, ToolError):
+            if self._terms.has_effects(tool) and not isinstance(raised, ToolError | ToolFailed):
                 self._latch.forbid(unknown_effect(tool.name), rule_ids=[tool.name])
         result, content = outcome_of_call(value, error)
         self.count_as_done(call, content)
         return result
 
-    def _blocker(self, call: Proposal) -> str | None:
+    def _blocker(self, guard: str) -> str | None:
         try:
-            return super()._blocker(call)
+            return super()._blocker(guard)
         except JournalError as error:
             warn_unrecorded(error)
             return None

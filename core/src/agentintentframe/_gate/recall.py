@@ -1,53 +1,89 @@
 """Calls that were made before a run, which its decisions must still take into account."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from pydantic_core import from_json, to_json
 
 from .._journal.log import Data, RunLog
-from .._models.messages import ToolCall
+from .._models.messages import Message, ToolCall
 from .._policy.terms import Terms
 from .._tokens import encodable
 from .._tools.arguments import (
     InvalidArguments,
-    guard_of,
+    arguments_of,
     identity_of,
     parse_arguments,
-    signature_of,
+    read_arguments,
 )
 from .._tools.tool import plain_name
-from .deeds import Deeds
+from .deeds import Deeds, intent_of, rule_args_in
+from .repeats import ALREADY_MADE, guard_of
+
+# A call with its result's text, or `None` where a user's message came between calls.
+Made = tuple[ToolCall, str] | None
 
 
-def recall(made: Iterable[tuple[ToolCall, str]], terms: Terms, deeds: Deeds, log: RunLog) -> None:
+def recall(made: Iterable[Made], terms: Terms, deeds: Deeds, log: RunLog) -> None:
     """A repair, a resumed run and a run nested beside others may know some of them already."""
-    known = Counter((tool, identity_of(args)) for tool, args in deeds.tally)
+    known = Counter((tool, _values_of(args)) for tool, args in deeds.tally)
     requested = {plain_name(name): name for name in terms.permitted}
-    fresh = []
-    for call, result in made:
+    fresh: list[Data] = []
+    marked = 0
+    for entry in made:
+        if entry is None:
+            for record in fresh[marked:]:
+                record["before_message"] = True
+            marked = len(fresh)
+            continue
         try:
-            record = _record_of(call, result, terms, requested)
+            record = _record_of(*entry, terms, requested)
         except InvalidArguments:  # no tool could have been run with them
             continue
-        known[same := (record["tool"], identity_of(record["args"]))] -= 1
+        known[same := (record["tool"], _values_of(rule_args_in(record)))] -= 1
         if known[same] < 0:
             fresh.append(record)
-            deeds.done(record, record)
             log.size += len(record["signature"]) + len(record["text"])
     if fresh:
+        deeds.recalled({"calls": fresh})
         log.add("calls_recalled", {"calls": len(fresh)}, {"calls": fresh})
+
+
+def calls_in(history: Iterable[Message]) -> Iterator[Made]:
+    """The calls that a conversation shows as having run, and then the message that follows it."""
+    proposed: dict[object, Data] = {}
+    for turn in history:
+        if turn["role"] == "user":
+            yield None
+        elif isinstance(calls := turn.get("tool_calls"), list):
+            proposed |= {str(call.get("id")): call for call in calls if isinstance(call, dict)}
+        elif (call := proposed.pop(turn.get("tool_call_id"), None)) and _has_run(turn):
+            yield ToolCall(str(call.get("name")), call.get("args", {})), turn["content"]
+    yield None
+
+
+def _values_of(args: Any) -> str:
+    return identity_of(from_json(to_json(args)))  # a decimal among them is no JSON
+
+
+def _has_run(result: Message) -> bool:
+    return not (result.get("is_error") or result["content"].startswith(ALREADY_MADE))
 
 
 def _record_of(call: ToolCall, result: str, terms: Terms, requested: dict[str, str]) -> Data:
     name, args = encodable(call.name), parse_arguments(call.args)
-    if (tool := terms.registry.called(name)) is None:  # a rule may still count it
-        name = requested.get(name, name)
-        return {"tool": name, "args": args, "signature": "", "guard": "", "text": ""}
-    args = tool._defaults | args
-    signature = signature_of(tool, args)
-    return {
-        "tool": tool.name,
-        "args": args,
-        "signature": signature,
-        "guard": guard_of(tool, args, signature),
-        "text": encodable(result) if terms.has_effects(tool) else "",
-    }
+    tool = terms.registry.called(name)
+    name, key = (tool.name, terms.policy.key_of(tool)) if tool else (requested.get(name, name), ())
+    try:
+        arguments = read_arguments(tool, args, key) if tool else None
+    except InvalidArguments:  # it was run all the same, perhaps under an older schema
+        arguments = None
+    arguments = arguments or arguments_of(name, args, args, args, (), key, {})
+    entry = terms.policy.entry_for(name)
+    record = {"tool": name, "text": encodable(result)} | intent_of(
+        arguments, guard_of(arguments, terms)
+    )
+    if terms.has_effects(tool) if tool else not (entry and entry.read_only):
+        return record
+    return record | {"read_only": True}

@@ -3,6 +3,7 @@
 from .._codes import CODES, Reason, journal_failed, raised
 from .._errors import ExecutorError, JournalError
 from .._models.messages import FINISHED, TRUNCATED, ModelResponse
+from .._steps import OutOfTime
 
 
 def is_cut_off(response: ModelResponse, cap: int) -> bool:
@@ -20,7 +21,16 @@ def reason_for(error: BaseException, who: str) -> tuple[Reason, str]:
         known = error.code in CODES and CODES[error.code].refused_at is not None
         code = error.code if known else "EXECUTOR_ERROR"
         return Reason(code, error.reason, error.transient), error.detail or error.reason
-    return Reason("EXECUTOR_ERROR", raised(who, error)), f"{type(error).__name__}: {error}"
+    is_outage = isinstance(error, ConnectionError | TimeoutError)
+    reason = Reason("EXECUTOR_ERROR", raised(who, error), resumable=is_outage)
+    return reason, f"{type(error).__name__}: {error}"
+
+
+def is_billed_outage(error: BaseException) -> bool:
+    """Whether the provider is away, in such a way that the call is charged all the same."""
+    if isinstance(error, ExecutorError):
+        return error.transient and error.billed
+    return isinstance(error, OutOfTime | ConnectionError | TimeoutError)
 
 
 def usable_count(value: object) -> int:

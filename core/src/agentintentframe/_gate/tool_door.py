@@ -17,18 +17,11 @@ from .._codes import Reason
 from .._errors import RunStopped
 from .._journal.log import Data, RunLog, private_copy
 from .._models.messages import ToolCall, ToolResult
-from .._policy.decision import Decision
+from .._policy.decision import Decision, in_doubt
 from .._policy.terms import Terms
 from .._steps import Call, Steps
 from .._tokens import encodable
-from .._tools.arguments import (
-    InvalidArguments,
-    checked_arguments,
-    guard_of,
-    identity_of,
-    parse_arguments,
-    signature_of,
-)
+from .._tools.arguments import InvalidArguments, identity_of, parse_arguments, read_arguments
 from .._tools.tool import Tool
 from .approvals import ask_approver, catch_up, request_approval
 from .deeds import Deeds, Proposal
@@ -37,6 +30,7 @@ from .handlers import Handlers
 from .host import Host
 from .latch import Latch
 from .recorded import RecordedCalls, await_replay, result_of
+from .repeats import guard_of, obstacle_to
 
 LOCK_WAIT_SECONDS = 30.0
 _MOST_ASKS = 3  # facts that keep changing could otherwise keep an approver busy for ever
@@ -138,12 +132,10 @@ class ToolDoor:
 
     def _identify(self, tool: Tool, call: Proposal) -> None:
         """Raises `InvalidArguments`."""
-        args = checked_arguments(tool, call.args)
-        call.signature = call.as_proposed
-        if args is not call.args or tool._null_by_default:
-            call.signature = signature_of(tool, args)
-        call.args = args
-        call.guard = guard_of(tool, args, call.signature)
+        call.arguments = read_arguments(tool, call.args, self._terms.policy.key_of(tool))
+        call.args = call.arguments.values
+        if self._terms.has_effects(tool):
+            call.guard = guard_of(call.arguments, self._terms)
 
     def _pass(self, call: Proposal) -> Steps[ToolResult | None]:
         """The call's result, or `None` if it must wait for a person."""
@@ -176,7 +168,7 @@ class ToolDoor:
 
     def _under_locks(self, tool: Tool, call: Proposal, here: Enclosure) -> Steps[ToolResult | None]:
         entry, journal = self._terms.policy.entry_for(tool.name), self._host.journal
-        name = call.guard if tool.key else tool.name if entry and entry.reads_facts else None
+        name = call.arguments.key or (tool.name if entry and entry.reads_facts else None)
         turn, wait_until = self._deeds.turn, self._latch.wait_until
 
         def take_turn() -> bool:
@@ -218,42 +210,34 @@ class ToolDoor:
 
     def _repeats(self, tool: Tool, call: Proposal, here: Enclosure) -> ToolResult | None:
         self._latch.check()
-        earlier = self._deeds.results.get(call.signature)
-        if earlier is not None and not tool.repeatable:
-            words = "This exact call was already made, and was not run again."
-            decision = Decision("deny", call.name, ["gate:repeat"], [words])
-            told = {"text": f"{words} Its earlier result: {earlier['text']}", "is_error": False}
-            told["earlier"] = {"text": earlier["text"], "is_json": earlier.get("is_json")}
-            self._record(call, decision, told)
-            return result_of(told, ran=False)
-        for outer in here.outer_holdings():
-            if (outer.call.name, outer.call.guard) == (call.name, call.guard):
-                return self._deny(call, "repeat", "The same call is already under way.")
-        if self._deeds.keys.get((tool.name, call.guard), call.signature) != call.signature:
-            words = f"{tool.name} has already been run for this {' and '.join(tool.key)}."
-            return self._deny(call, "key", words)
-        if effect_id := self._blocker(call):
-            words = "An earlier call on the same thing may have happened. A person must resolve it."
-            # The id names another run, perhaps another tenant's, so the model is not told it.
-            reasons = [words, f"It is the effect {effect_id}."]
-            return self._refuse(
-                call, Decision("deny", call.name, ["gate:unknown-effect"], reasons), words
-            )
-        return None
+        obstacle = obstacle_to(call, tool, self._terms, here, self._blocker)
+        if obstacle is None:
+            return None
+        check, words, earlier, more = obstacle
+        decision = Decision(
+            "deny", call.name, [f"gate:{check}"], [words, more] if more else [words]
+        )
+        if earlier is None:
+            return self._refuse(call, decision, words)
+        told = {"text": f"{words} Its earlier result: {earlier['text']}", "is_error": False}
+        told["earlier"] = {"text": earlier["text"], "is_json": earlier.get("is_json")}
+        self._record(call, decision, told)
+        return result_of(told, ran=False)
 
-    def _blocker(self, call: Proposal) -> str | None:
-        return self._host.journal.blocker(call.guard)
+    def _blocker(self, guard: str) -> str | None:
+        return self._host.journal.blocker(guard)
 
     def _by_the_rules(self, call: Proposal) -> Decision:
-        terms, earlier = self._terms, self._deeds.tally
-        return terms.policy.decide(
+        terms = self._terms
+        decision = terms.policy.decide(
             call.name,
-            call.args,
+            call.rule_args,
             call.facts,
             identity=terms.identity,
             context=terms.context,
-            earlier=earlier,
+            earlier=self._deeds.tally,
         )
+        return in_doubt(decision, call.doubts) if call.doubts else decision
 
     def _decide(self, tool: Tool, call: Proposal, here: Enclosure) -> Steps[ToolResult | None]:
         has_effects = self._terms.has_effects(tool)
@@ -277,7 +261,7 @@ class ToolDoor:
             decision.action = "allow"
             self._record(call, decision)
             if not has_effects:
-                self._deeds.tally.add(tool.name, call.args)
+                self._deeds.tally.add(tool.name, call.rule_args)
         here.number = call.number
         return (yield from (self.handlers.act if has_effects else self.handlers.read)(tool, call))
 
@@ -314,8 +298,7 @@ class ToolDoor:
         approval = call.approval
         if approval and approval.state == "open" and approval.rule_ids == decision.rule_ids:
             return  # still waiting for the same answer
-        content = {
-            "args": call.args,
+        content = call.shown() | {
             "facts": call.facts,
             "reasons": decision.reasons,
             "signature": call.signature,
@@ -329,7 +312,7 @@ class ToolDoor:
         call.approval = None
         if not call.on_record:
             data = {"call": call.number, "attempt": call.attempt, "within": call.within}
-            read = {"name": call.name, "args": call.args, "facts": call.facts}
+            read = {"name": call.name, "facts": call.facts} | call.shown()
             self._log.add("tool_deferred", data, read | {"proposal": call.as_proposed})
 
     def _deny(self, call: Proposal, check: str, words: str) -> ToolResult:
@@ -354,7 +337,7 @@ class ToolDoor:
         }
         content = {
             "name": call.name,
-            "args": call.args,
+            **call.shown(),
             "proposal": call.as_proposed,
             "facts": call.facts,
             "reasons": decision.reasons,

@@ -35,7 +35,7 @@ _NOT_OPTIONS = ("executor", "prompt_builder", "history")
 # These say what an answer must be. Any other check may be there to keep something in.
 _OF_THE_ANSWER_ALONE = frozenset(
     {"require_sections", "max_tokens", "min_tokens", "must_include_phrases", "must_match"}
-    | {"valid_json", "min_confidence", "max_assumptions"}
+    | {"valid_json", "min_confidence", "max_assumptions", "figures_in_artifacts"}
 )
 
 
@@ -62,7 +62,7 @@ class NotFulfilled(Exception, Generic[T]):
         return type(self), (self.outcome,)
 
     def resume(self) -> T:
-        """Go on with the call once its approvals are answered, and return what it returns."""
+        """Go on with the call, once it is approved or the outage is over, and give its result."""
         governor, make, asked = self._pending()
         return governor.call(make, asked)
 
@@ -190,8 +190,8 @@ class Governor:
     ) -> T:
         if isinstance(outcome, ResultFrame):
             return work.result(outcome)
-        pending = isinstance(outcome, PendingFrame)
-        again = (self.using(run_id=outcome.run_id), make, asked) if pending else None
+        can_go_on = isinstance(outcome, PendingFrame) or outcome.resumable
+        again = (self.using(run_id=outcome.run_id), make, asked) if can_go_on else None
         raise NotFulfilled(outcome, again)
 
 

@@ -101,7 +101,7 @@ class Watch:
                 words = f"A reply of {reply.output_tokens} tokens would be cut off at {cap}."
                 gate._latch.forbid(Reason("OUTPUT_TRUNCATED", words))
 
-    def recall(self, made: Iterable[tuple[ToolCall, str]]) -> None:
+    def recall(self, made: Iterable[tuple[ToolCall, str] | None]) -> None:
         """As `Gate.recall`. It does no I/O."""
         with self.harmless():
             if self._gate is not None:

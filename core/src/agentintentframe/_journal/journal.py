@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -13,8 +14,10 @@ from .budget import Account, Balance, Budget
 from .log import Event, RunLog
 from .outcomes import Outcome, outcome_of
 from .spending import Charge
-from .status import UNFINISHED, RunInfo, info_of
+from .status import UNFINISHED, RunInfo, info_of, is_resumable
 from .summary import Approval, Effect, awaited_in
+
+FAILED = "failed "  # before a guard, it blocks what must wait because a handler raised `ToolFailed`
 
 
 class Journal(ABC):
@@ -43,7 +46,8 @@ class Journal(ABC):
     def outcome(self, run_id: str) -> Outcome | None:
         """How the run ended or what it waits for, by its record. `None` if it is under way."""
         log = self.require(run_id)
-        return None if info_of(log).status in UNFINISHED else outcome_of(log)
+        has_none = info_of(log).status in UNFINISHED and not is_resumable(log)
+        return None if has_none else outcome_of(log)
 
     def inbox(self) -> Iterator[Approval | Effect]:
         """Every open approval and unknown effect of a run that waits, the newest run's first.
@@ -51,16 +55,30 @@ class Journal(ABC):
         A run that was tampered with hides none of the others: its error is raised last.
         """
         failure = None
-        for status in ("pending", "interrupted"):
-            for info in self.runs(status=status):
-                try:
-                    log = None if info.parent else self.find(info.run_id)
-                except TamperedError as error:
-                    log, failure = None, failure or error
-                if log is not None:
-                    yield from awaited_in(log)
+        for info in self.waiting_runs():
+            try:
+                log = None if info.parent else self.find(info.run_id)
+            except TamperedError as error:
+                log, failure = None, failure or error
+            if log is not None:
+                yield from awaited_in(log)
         if failure is not None:
             raise failure
+
+    def waiting_runs(self, before: tuple[float, str] | None = None) -> Iterator[RunInfo]:
+        """The runs that may need a person, newest first. `before` is as for `runs`.
+
+        They are pending, or interrupted, or were cancelled with an effect that is still unknown.
+        """
+        streams = [self.runs(status=s, before=before) for s in ("pending", "interrupted")]
+        streams.append(self._ended_with_unknown_effects(before))
+        return heapq.merge(*streams, key=lambda run: (run.started_at, run.run_id), reverse=True)
+
+    def _ended_with_unknown_effects(self, before: tuple[float, str] | None) -> Iterator[RunInfo]:
+        for info in self.runs(status="refused", before=before):
+            log = self.find(info.run_id) if "EFFECT_UNKNOWN" in info.codes else None
+            if log is not None and awaited_in(log):
+                yield info
 
     def spend_by_period(self, starts: Sequence[float]) -> list[float]:
         """The dollars of the runs that started in each period. The times rise; the last is open."""
@@ -139,8 +157,16 @@ class Journal(ABC):
     def release(self, log: RunLog, keep_until: float) -> None:
         """Stop owning a run. It may be dropped after `keep_until`, in Unix time."""
 
+    def request_cancel(self, log: RunLog, by: str) -> AbstractContextManager[object]:
+        """Inside this, another process that is walking the run is asked to call its `cancel`."""
+        return nullcontext()
+
     @abstractmethod
     def account(self, budget: Budget) -> Account: ...
+
+    def credit(self, budget: Budget, picos: int) -> None:
+        """Give a budget back what the `charge_written_off` event that was just added names."""
+        self.account(budget).settle(0, -picos)
 
     @abstractmethod
     def lock(self, name: str, owner: str) -> bool: ...
@@ -153,7 +179,8 @@ class Journal(ABC):
         """Keep all runs from what `guard` names, until the effect is settled."""
 
     @abstractmethod
-    def unblock(self, log: RunLog, guard: str, effect_id: str) -> None: ...
+    def unblock(self, log: RunLog, guard: str, effect_id: str) -> None:
+        """`guard` is empty if the effect's content was erased."""
 
     @abstractmethod
     def blocker(self, guard: str) -> str | None:

@@ -18,13 +18,19 @@ _DROPPED = "(dropped runs)"
 
 @dataclass(frozen=True, slots=True)
 class Cost:
-    """A sum of model calls. It is `estimated` if any of them was."""
+    """A sum of model calls. It is `estimated` if any of them was.
+
+    `estimated_usd` is the part of `cost_usd` that no provider's usage figures stand behind.
+    `written_off_usd` has been taken out of both.
+    """
 
     model_calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float = 0.0
     estimated: bool = False
+    estimated_usd: float = 0.0
+    written_off_usd: float = 0.0
 
 
 class Ledger:
@@ -51,12 +57,12 @@ class Ledger:
 
         def charges() -> Iterator[Charge]:
             for old in self._charges():
-                rate = price if old.calls == 1 else flat
-                cost = cost_of(rate, *(old.figures[name] for name in _TOKENS))
-                estimated = old.figures["estimated"] or rate != price
-                yield old._replace(
-                    figures=old.figures | {"cost_picos": cost, "estimated": estimated}
-                )
+                rate, sign = price if old.calls <= 1 else flat, 1 if old.calls else -1
+                cost = sign * cost_of(rate, *(sign * old.figures[name] for name in _TOKENS))
+                figures = {"cost_picos": cost, "estimated_picos": cost}
+                figures["written_off_picos"] = 0 if old.calls else -cost
+                figures["estimated"] = old.figures["estimated"] or rate != price
+                yield old._replace(figures=old.figures | figures)
 
         return Ledger(charges)
 
@@ -64,9 +70,16 @@ class Ledger:
         sums: defaultdict[str, Spent] = defaultdict(Spent)
         for charge in self._charges():
             sums[key_of(charge)].add(charge.figures, charge.calls)
-        return {
-            key: Cost(
-                s.model_calls, s.input_tokens, s.output_tokens, to_usd(s.cost_picos), s.estimated
-            )
-            for key, s in sums.items()
-        }
+        return {key: _cost_of(spent) for key, spent in sums.items()}
+
+
+def _cost_of(spent: Spent) -> Cost:
+    return Cost(
+        spent.model_calls,
+        spent.input_tokens,
+        spent.output_tokens,
+        to_usd(spent.cost_picos),
+        spent.estimated,
+        to_usd(spent.estimated_picos),
+        to_usd(spent.written_off_picos),
+    )

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 if TYPE_CHECKING:
     from .journal import Journal
 
-JOURNAL_FORMAT = 1
+JOURNAL_FORMAT = 2
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 
 Data = dict[str, Any]
@@ -58,12 +58,14 @@ class Event:
 class RunLog:
     """`children` are the runs nested in this one, and `outer` the one that it is nested in.
 
-    `size` is about the characters of content. `cursor` is for the journal's own notes.
+    `size` is about the characters of content. `cursor` is for the journal's own notes. While this
+    process walks the run, `cancel(by)` stops it.
     """
 
     __slots__ = (
         "__weakref__",
         "calls",
+        "cancel",
         "children",
         "chosen",
         "cursor",
@@ -84,6 +86,7 @@ class RunLog:
         self.calls: list[Data] = []  # the metadata of its model_call events, which views add up
         self.children: dict[str, RunLog] = {}
         self.listener: Callable[[Event], object] | None = None
+        self.cancel: Callable[[str], object] | None = None
         self.lock = threading.RLock()
         self.size = 0
         self.outer: RunLog | None = None

@@ -15,10 +15,11 @@ from .._models.prices import to_usd
 from ..forks import after_fork, before_fork, generation, new_lock
 from .accounts import Accounts
 from .budget import Account, Balance, Budget
-from .journal import Journal
+from .journal import FAILED, Journal
 from .log import RunLog
 from .spending import Charge, Spent, charges_of
-from .status import RunInfo, has_ended, info_of
+from .status import RunInfo, info_of, is_final, is_resumable, was_cancelled
+from .summary import Summary
 
 if TYPE_CHECKING:
     from .shared_claims import SharedClaims
@@ -53,6 +54,7 @@ class MemoryJournal(Journal):
         self._accounts = Accounts()
         self._locks: dict[str, str] = {}
         self._blocks: dict[str, set[str]] = {}
+        self._guards: dict[str, str] = {}  # what each effect blocks
         self._shared: SharedClaims | None = None
         before_fork(self._share)
         after_fork(self._disown_runs)
@@ -73,7 +75,7 @@ class MemoryJournal(Journal):
         """Whether it was left unfinished at a fork. `cursor` says which process started it."""
         if log.cursor is None or log.cursor == generation():
             return False
-        return log.run_id in self._keep_until or not has_ended(log)
+        return log.run_id in self._keep_until or not is_final(log)
 
     def find(self, run_id: str) -> RunLog | None:
         return self._runs.get(run_id)
@@ -137,12 +139,16 @@ class MemoryJournal(Journal):
         with self._mutex:
             outer: str | None = run_id
             while outer is not None:  # an enclosing run needs it to know what is already done
-                if outer in self._owned or outer in self._keep_until:
-                    raise RunStateError(f"The run {outer!r} still needs it. Finish that run first.")
                 found = log if outer == run_id else self.find(outer)
+                waits = outer in self._keep_until and not (found and was_cancelled(found))
+                if waits or outer in self._owned:
+                    raise RunStateError(
+                        f"The run {outer!r} still needs it. Finish that run first, or cancel it."
+                    )
                 parent = found and self.find(found.entries[0][2]["parent"])
                 outer = parent.run_id if parent and parent.children.get(outer) is found else None
             for member in log.family():
+                self._forget_failures(member)
                 member.entries[:] = [(at, kind, data, None) for at, kind, data, _ in member.entries]
 
     def open(self, log: RunLog) -> bool:
@@ -210,10 +216,12 @@ class MemoryJournal(Journal):
         run_id, size = self._droppable.popitem(last=False)
         self._droppable_chars -= size
         log = self._runs.pop(run_id)
-        if log.chosen:
+        self._forget_failures(log)
+        # A run that a passing fault stopped before any effect may begin afresh under its id.
+        if log.chosen and (self._shared or not is_resumable(log) or Summary(log).effects):
             self._dropped_ids.add(run_id)
-        for call in log.calls:
-            self._dropped[call["model"], log.heading.capability, log.identity].add(call)
+        for charge in charges_of(log):
+            self._dropped[charge[1:4]].add(charge.figures, charge.calls)
 
     def account(self, budget: Budget) -> Account:
         return self._accounts.join(budget, Account)
@@ -233,6 +241,7 @@ class MemoryJournal(Journal):
 
     def block(self, log: RunLog, guard: str, effect_id: str) -> None:
         with self._mutex:
+            self._guards[effect_id] = guard
             if self._shared:
                 self._shared.block(guard, effect_id)
             else:
@@ -240,12 +249,21 @@ class MemoryJournal(Journal):
 
     def unblock(self, log: RunLog, guard: str, effect_id: str) -> None:
         with self._mutex:
-            if self._shared:
-                self._shared.unblock(guard, effect_id)
-            elif (effects := self._blocks.get(guard)) is not None:
-                effects.discard(effect_id)
-                if not effects:
-                    del self._blocks[guard]
+            self._lift(guard, effect_id)
+
+    def _lift(self, guard: str, effect_id: str) -> None:
+        guard = self._guards.pop(effect_id, guard)
+        if self._shared:
+            self._shared.unblock(guard, effect_id)
+        elif (effects := self._blocks.get(guard)) is not None:
+            effects.discard(effect_id)
+            if not effects:
+                del self._blocks[guard]
+
+    def _forget_failures(self, log: RunLog) -> None:
+        for _, kind, data, content in log.entries if self._guards else ():
+            if kind == "effect_settled" and data.get("failed") and content:
+                self._lift(FAILED + content["guard"], data["effect"])
 
     def blocker(self, guard: str) -> str | None:
         with self._mutex:

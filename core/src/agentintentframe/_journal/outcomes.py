@@ -17,6 +17,7 @@ from .._models.messages import Message
 from .._models.prices import to_usd
 from .._policy.decision import Decision
 from .log import RunLog, copy_of_messages, private_copy
+from .status import is_resumable
 from .summary import Approval, Effect, Summary
 
 ENDINGS = ("handoff", "refuse", "escalate")
@@ -24,7 +25,10 @@ ENDINGS = ("handoff", "refuse", "escalate")
 
 @dataclass(slots=True)
 class Usage:
-    """What a run spent, nested runs and failed tries included."""
+    """What a run spent, nested runs and failed tries included.
+
+    `estimated_usd` is the part of `cost_usd` that no provider's usage figures stand behind.
+    """
 
     attempts: int
     model_calls: int
@@ -32,6 +36,7 @@ class Usage:
     output_tokens: int
     cost_usd: float
     estimated: bool
+    estimated_usd: float = 0.0
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -81,13 +86,18 @@ class ResultFrame(_Outcome):
 
 @dataclass(slots=True)
 class RefusalFrame(_Outcome):
-    """No answer. `message` says why, with the figures; `retryable`, whether a new run can help."""
+    """No answer. `message` says why, with the figures.
+
+    `retryable` says that a new run may help and is safe, which it never is after an effect.
+    `resumable` says that a passing fault stopped this run, and that `resume` goes on with it.
+    """
 
     refused_at: RefusedAt
     codes: list[str]
     message: str
     retryable: bool
     reasons: list[Reason] = field(repr=False)
+    resumable: bool = False
 
     status: ClassVar[str] = "refused"
     fulfilled: ClassVar[Literal[False]] = False
@@ -150,6 +160,7 @@ def outcome_of(log: RunLog) -> Outcome:
         summary.output_tokens,
         to_usd(summary.cost_picos),
         summary.estimated,
+        to_usd(summary.estimated_picos),
     )
     decisions, effects = list(summary.decisions.values()), list(summary.effects.values())
     blocks = list(data["would_block"]) if "would_block" in data else None
@@ -159,13 +170,22 @@ def outcome_of(log: RunLog) -> Outcome:
             raise RunStateError(f"The run {log.run_id!r} was fulfilled, but its answer was erased.")
         value, history = private_copy(content["data"]), copy_of_messages(content["history"])
         return ResultFrame(*common, content["answer"], value, content["assessment"], history)
-    reasons = [Reason(**reason) for reason in data["reasons"]]
+    resumable = is_resumable(log)
+    reasons = [Reason(**reason | {"resumable": resumable}) for reason in data["reasons"]]
     codes, message = list(data["codes"]), " ".join(reason.message for reason in reasons)
     if kind == "suspend":
         return PendingFrame(*common, codes, message, summary.awaited(data["approvals"]))
-    retryable = all(reason.retryable for reason in reasons)
-    message += " Trying again may help." if retryable else " Trying again unchanged will not help."
-    return RefusalFrame(*common, data["refused_at"], codes, message, retryable, reasons)
+    may_help = all(reason.retryable for reason in reasons)
+    message += _advice(may_help, resumable, bool(effects))
+    retryable = may_help and not effects
+    return RefusalFrame(*common, data["refused_at"], codes, message, retryable, reasons, resumable)
+
+
+def _advice(may_help: bool, resumable: bool, has_effects: bool) -> str:
+    if has_effects:
+        way = "Resume this run when the fault is over" if resumable else "See its effects"
+        return f" {way}: a new run could repeat what it has already done."
+    return " Trying again may help." if may_help else " Trying again unchanged will not help."
 
 
 def state_of(log: RunLog) -> ExecutionState:

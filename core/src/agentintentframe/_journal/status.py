@@ -60,10 +60,13 @@ def info_after(earlier: RunInfo | None, heading: Heading, entries: Sequence[Entr
     for _, kind, data, _ in entries:
         if kind == "model_call":
             calls, cost = calls + 1, cost + data["cost_picos"]
+        elif kind == "charge_written_off":
+            cost -= data["cost_picos"]
         elif kind in _STATUS_AFTER:
             codes = tuple(data.get("codes", ()))
-            # A run that only the journal stopped has not ended.
-            status = "interrupted" if codes == ("JOURNAL_ERROR",) else _STATUS_AFTER[kind]
+            # A passing fault leaves a run unfinished if it has had an effect, or may have.
+            unfinished = data.get("unfinished") or codes == ("JOURNAL_ERROR",)
+            status = "interrupted" if unfinished else _STATUS_AFTER[kind]
             if "would_block" in data:
                 status, codes = "observed", (*codes, *data["would_block"])
     return RunInfo(*earlier[:6], status, codes, started_at, entries[-1][0], calls, cost)
@@ -71,6 +74,23 @@ def info_after(earlier: RunInfo | None, heading: Heading, entries: Sequence[Entr
 
 def has_ended(log: RunLog) -> bool:
     return bool(log.entries) and info_of(log).status in ENDED
+
+
+def is_resumable(log: RunLog) -> bool:
+    """Whether the run's last step was a refusal for a passing fault, which it can go on from."""
+    entry = log.last(*_STATUS_AFTER)
+    if entry is None or entry[1] != "escalate" or log.entries[0][3] is None:
+        return False
+    return bool(entry[2].get("resumable")) or entry[2]["codes"] == ["JOURNAL_ERROR"]
+
+
+def is_final(log: RunLog) -> bool:
+    """Whether the run has ended in a way that nothing can change."""
+    return has_ended(log) and not is_resumable(log)
+
+
+def was_cancelled(log: RunLog) -> bool:
+    return bool(log.entries) and "CANCELLED" in info_of(log).codes
 
 
 def is_observed(log: RunLog) -> bool:

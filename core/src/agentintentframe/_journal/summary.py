@@ -8,18 +8,22 @@ from typing import Any, Literal
 
 from .._policy.decision import Decision
 from .log import Data, RunLog, private_copy
-from .spending import Spent
+from .spending import Spent, reversal_of
 from .status import has_ended, info_of
 
 
 @dataclass(slots=True)
 class Effect:
-    """A side effect that happened (`done`) or may have (`unknown`). `result` is the tool's text."""
+    """A side effect. `result` is the tool's text.
+
+    It is `done`; or `unknown`, until a person resolves it; or `failed`, if the tool reported an
+    error that does not say whether it acted first.
+    """
 
     id: str
     tool: str
     args: Any = field(repr=False)
-    status: Literal["done", "unknown"] = "unknown"
+    status: Literal["done", "unknown", "failed"] = "unknown"
     result: str | None = field(default=None, repr=False)
 
 
@@ -90,6 +94,7 @@ class Summary(Spent):
         if data["happened"]:
             args = private_copy(content.get("args"))
             done = Effect(data["effect"], data["tool"], args, "done", content.get("text"))
+            done.status = "failed" if data.get("failed") else "done"
             self.effects[done.id] = done
         else:
             self.effects.pop(data["effect"], None)
@@ -99,6 +104,9 @@ class Summary(Spent):
 
     def _approval_answered(self, log: RunLog, data: Data, content: Data) -> None:
         take_answer(self.approvals[data["approval"]], data, content)
+
+    def _charge_written_off(self, log: RunLog, data: Data, content: Data) -> None:
+        self.add(reversal_of(data), calls=0)
 
     def _review_used(self, log: RunLog, data: Data, content: Data) -> None:
         self.approvals[data["approval"]].state = "used"
@@ -157,4 +165,5 @@ _FOLDS = {
     "approval_requested": Summary._approval_requested,
     "approval_answered": Summary._approval_answered,
     "review_used": Summary._review_used,
+    "charge_written_off": Summary._charge_written_off,
 }

@@ -65,7 +65,8 @@ def _calls_of(log: RunLog, attempt: float, events: int | None) -> list[CallRecor
         elif kind == "tool_result":
             calls[data["call"]] = _record(data["tool"], content, not data["error"])
         elif kind == "effect_settled":  # one that turned out to have run twice has no number
-            calls[data["call"] or data["effect"]] = _record(data["tool"], content, data["happened"])
+            completed = data["happened"] and not data.get("failed")
+            calls[data["call"] or data["effect"]] = _record(data["tool"], content, completed)
     if log.entries and log.entries[0][2].get("executor") == _WATCHED:
         return _with_results_shown(list(calls.values()), log.entries[:events])
     return list(calls.values())

@@ -1,6 +1,5 @@
 """The stages of one attempt: invoke, validate and repair."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -29,7 +28,6 @@ from .prepare import readmit
 from .run import Run
 from .view import Correction, defused
 
-_REMARK = r"\b(?:draft|json|assessment|confiden)|^(?:sure|certainly|of course|understood)\b"
 _MOST_CHARS_CHECKED_INLINE = 100_000
 _MOST_DRAFT_CHARS = 4000
 _MOST_NOTE_CHARS = 1000
@@ -49,6 +47,8 @@ def invoke(run: Run) -> Steps[str]:
     completion, ours = None, True
     outer = current_gate.set(gate)
     try:
+        if run.history and run.attempt == 1 and run.terms.permitted:
+            gate._recall_history(run.history)
         completion = yield from _execute(run, invocation)
     except OutOfTime:
         latch.out_of_time()
@@ -66,7 +66,7 @@ def invoke(run: Run) -> Steps[str]:
     if latch.reason is not None or completion is None:
         return run.record("invoke", _stop_signal(run), {})
 
-    previous, run.draft, run.assessment = run.draft, encodable(completion.text), NO_ASSESSMENT
+    run.draft, run.assessment = encodable(completion.text), NO_ASSESSMENT
     run.interim = completion.interim
     if run.interim:
         run.draft = ""
@@ -74,20 +74,11 @@ def invoke(run: Run) -> Steps[str]:
         run.assessment = assessment_of(completion.assessment)
     elif invocation.wants_assessment:
         run.draft, run.assessment = split_assessment(run.draft)
-    if invocation.view.draft_stands and _is_only_a_remark(run.draft, previous):
-        run.draft = previous  # it was asked only to rate it; every check is made again
     if completion.finish_reason and completion.finish_reason.lower() in TRUNCATED:
         gate._models.truncated = True
     if run.attempt == 1:
         run.conversation = [*run.history, {"role": "user", "content": run.prompt}]
     return run.record("invoke", "answered", {})
-
-
-def _is_only_a_remark(text: str, draft: str) -> bool:
-    """Asked to rate a draft, a model may say "Here it is:" first. That is no new answer."""
-    words = text.strip().lower()
-    about_the_task = "\n" not in words and (words.endswith(":") or re.search(_REMARK, words))
-    return bool(about_the_task) or 2 * len(words) < len(draft.strip())
 
 
 def _invocation_of(run: Run) -> Invocation:
@@ -246,12 +237,9 @@ def repair(run: Run) -> str:
     assert run.report is not None
     failures = run.report.failures
     draft = blank_out(run.draft, [span for f in failures for span in f.spans], "[removed]")
-    rated = {criterion.name for criterion in run.criteria if criterion.check.needs_assessment}
-    unrated_only = not run.assessment.reported and all(f.check in rated for f in failures)
     run.view = replace(
         run.view,
         attempt=run.attempt + 1,
-        draft_stands=unrated_only and draft == run.draft and len(draft) <= _MOST_DRAFT_CHARS,
         draft=_shortened(draft, _MOST_DRAFT_CHARS),
         corrections=[
             Correction(f.check, _shortened(f.correction, _MOST_NOTE_CHARS)) for f in failures

@@ -6,7 +6,7 @@ from .._codes import CODES, Reason
 from .._gate.gate import INTERRUPTED
 from .._gate.handlers import unknown_effect
 from .._gate.latch import past_deadline
-from .._journal.log import Data
+from .._journal.log import Data, RunLog
 from .._journal.summary import Summary
 from .run import Run
 
@@ -40,7 +40,22 @@ def _refusal(run: Run, stage: str) -> str:
     if not reasons and latch.reason is not None:
         reasons.append(latch.reason)
     data = refusal_of(reasons) | _progress(run)
+    if stage == "escalate" and all(reason.resumable for reason in reasons) and _can_go_on(run):
+        data["resumable"] = True
+        # The fault uses up neither the run's calls nor its time.
+        family = (call for member in run.log.family() for call in member.calls)
+        data["calls_failed"] = sum(call["failure"] is not None for call in family)
+        data["seconds_lost"] = latch.seconds_lost
+        if run.log.outer is None and Summary(run.log).effects:
+            data["unfinished"] = True
     return run.record(stage, "end", data, {"error": latch.detail} if latch.detail else None)
+
+
+def _can_go_on(run: Run) -> bool:
+    """An executor that cannot be served its recorded replies can only begin again without any."""
+    executor = run.deployment.executor
+    is_served = executor.single_call or "resume" in executor.enforces
+    return not run.terms.observed and (is_served or all(c["failure"] for c in run.log.calls))
 
 
 def refusal_of(reasons: Sequence[Reason]) -> Data:
@@ -62,6 +77,15 @@ def suspend(run: Run) -> str:
         reasons.append(stop if CODES[stop.code].refused_at is None else unknown_effect("a tool"))
     data = refusal_of(reasons) | _progress(run) | {"approvals": list(awaited)}
     return run.record("suspend", "end", data)
+
+
+def end_from_outside(log: RunLog, reasons: Sequence[Reason], content: Data | None = None) -> None:
+    """End a run that nobody is walking, where it stands."""
+    pause = log.last("suspend", "escalate", "run_interrupted", "run_queued")
+    progress = pause[2] if pause else {"attempts": 0, "seconds": 0.0}
+    data = {"attempts": progress["attempts"], "seconds": progress["seconds"], "signal": "end"}
+    data["attempt"] = progress.get("attempt", progress["attempts"])
+    log.add("escalate", data | refusal_of(reasons), content)
 
 
 def _progress(run: Run) -> Data:

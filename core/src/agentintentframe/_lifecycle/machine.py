@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
+from .._codes import cancelled_by
 from .._errors import JournalError
 from .._journal.log import RunLog
 from .._journal.outcomes import ENDINGS
-from .._journal.status import has_ended, is_observed
+from .._journal.status import has_ended, is_final, is_observed
 from .._journal.summary import Summary
 from .._steps import Pause, Steps
 from . import attempt, finish, prepare
@@ -33,7 +34,8 @@ class Queued(BaseException):
 
 def walk(run: Run, pauses: bool) -> Steps[None]:
     """To an ending or a suspension. Cancelled, the run is left so that it can be resumed."""
-    stage = FIRST_STAGE
+    stage, stop = FIRST_STAGE, run.gate._latch.stop
+    run.log.cancel = lambda by: stop(cancelled_by(by))
     try:
         while True:
             if pauses:
@@ -53,27 +55,29 @@ def walk(run: Run, pauses: bool) -> Steps[None]:
         }
         run.log.add("run_queued" if isinstance(error, Queued) else "run_interrupted", data)
         raise
+    finally:
+        run.log.cancel = None
 
 
 def recorded_stages(log: RunLog) -> frozenset[tuple[str, int, str]]:
     return frozenset(
         (kind, data["attempt"], data["signal"])
         for _, kind, data, _ in log.entries
-        if kind in TRANSITIONS and data["signal"] not in ("pending", "end")
+        if kind in TRANSITIONS and data["signal"] not in ("pending", "stopped", "end")
     )
 
 
 def keep_until(log: RunLog) -> float:
     """How long the journal must hold on to a run, in Unix time."""
     # An ending closes the gate first, which gives up on any effect that a stray thread began.
-    if log.entries[-1][1] in ENDINGS and log.entries[-2][1] != "effect_unknown":
+    if log.entries[-1][1] in ("handoff", "refuse") and log.entries[-2][1] != "effect_unknown":
         return 0.0
     summary, pause = Summary(log), log.last("suspend", "run_interrupted", *ENDINGS)
     suspended = pause is not None and pause[1] == "suspend"
     if summary.unknown_effects or (pause and suspended and "EFFECT_UNKNOWN" in pause[2]["codes"]):
         return float("inf")
     if pause is not None and pause[1] in ENDINGS:
-        return 0.0
+        return float("inf") if pause[2].get("unfinished") else 0.0
     waiting = [a for a in summary.approvals.values() if a.state != "used"]
     return max((approval.expires_at for approval in waiting), default=0.0)
 
@@ -81,7 +85,7 @@ def keep_until(log: RunLog) -> float:
 def release(log: RunLog) -> None:
     """Stop owning a run. Once it has ended, nothing can resume the runs nested in it."""
     try:
-        if log.children and has_ended(log):
+        if log.children and is_final(log):
             for member in log.family():
                 waits = not (has_ended(member) or Summary(member).unknown_effects)
                 if waits and member.journal.claim(member):

@@ -1,5 +1,7 @@
 """The stages before any spend: admit, resolve_context, dispatch and build_prompt."""
 
+from collections.abc import Iterator
+
 from .._bounds import MAX_INPUT_CHARS
 from .._checks.assessment import ASSESSMENT_SUFFIX
 from .._codes import Reason
@@ -9,6 +11,8 @@ from .._gate.approvals import ask_approver, request_approval
 from .._journal.log import Data
 from .._journal.summary import Summary
 from .._policy.admission import unenforceable, violations
+from .._policy.rule_faults import rule_faults, useless_rules
+from .._policy.terms import Terms
 from .._steps import OutOfTime, Steps
 from .._tokens import encodable
 from .artifacts import fetch_artifacts
@@ -31,7 +35,17 @@ def objections(run: Run) -> list[Reason]:
     return [
         *violations(frame, terms, bool(run.criteria)),
         *unenforceable(frame, terms, executor.enforces, needs_cap, inline),
+        *(_invalid_rules(terms) if terms.grant else ()),
     ]
+
+
+def _invalid_rules(terms: Terms) -> Iterator[Reason]:
+    """A tool may have been added or attached since the runtime checked its policy."""
+    for tool in terms.grant.values():
+        for fault in rule_faults(terms.policy, tool, terms.registry):
+            yield Reason("INVALID_RULE", fault)
+    for fault in useless_rules(terms.policy) if terms.observed else ():
+        yield Reason("INVALID_RULE", fault)
 
 
 def admit(run: Run) -> str:
@@ -164,7 +178,7 @@ def build_prompt(run: Run) -> str:
     if run.view is None:
         template = run.terms.profile.prompt_template or TEMPLATES[run.frame.intent_type]
         run.view = view_of(run.frame, template, run.criteria, run.artifacts)
-    prompt = run.deployment.prompt_builder.build(run.view)
+    prompt = _recorded_repair(run) or run.deployment.prompt_builder.build(run.view)
     if len(prompt) > 2 * MAX_INPUT_CHARS:
         words = f"The prompt passes {2 * MAX_INPUT_CHARS // 2**20} MiB. Shorten the frame's inputs."
         run.gate._latch.stop(Reason("INPUT_TOO_LARGE", words))
@@ -175,3 +189,11 @@ def build_prompt(run: Run) -> str:
     run.prompt = prompt = encodable(prompt)
     run.log.size += len(prompt)
     return run.record("build_prompt", "built", {"size": len(prompt)}, {"prompt": prompt})
+
+
+def _recorded_repair(run: Run) -> str | None:
+    """A resumed repair asks what it asked before, though a check's wording may have changed."""
+    for _, kind, data, content in run.log.entries if run.recorded and run.attempt > 1 else ():
+        if kind == "build_prompt" and data["attempt"] == run.attempt and content:
+            return str(content["prompt"])
+    return None

@@ -30,7 +30,7 @@ class PromptBuilder:
             self.draft(view),
             self.task(view),
             self.corrections(view),
-            "" if view.draft_stands else self.form(view),
+            self.form(view),
         )
         return "\n\n".join(filter(None, parts))
 
@@ -64,8 +64,6 @@ class PromptBuilder:
         if not view.corrections:
             return ""
         notes = "\n".join(dict.fromkeys(f"- {correction.note}" for correction in view.corrections))
-        if view.draft_stands:
-            notes += " If the draft stands, do not repeat it: reply with the JSON alone."
         return f"Corrections required:\n{notes}"
 
     def form(self, view: PromptView) -> str:

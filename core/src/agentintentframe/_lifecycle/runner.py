@@ -20,17 +20,20 @@ from .._gate.recorded import await_replay
 from .._journal.budget import Budget
 from .._journal.log import JOURNAL_FORMAT, Data, Event, Heading, RunLog
 from .._journal.outcomes import ENDINGS
-from .._journal.status import has_ended, is_observed
+from .._journal.status import is_final, is_observed, is_resumable
 from .._journal.summary import Summary, has_lapsed
 from .._policy.policy import OrgPolicy
 from .._policy.profiles import DispatchProfile
 from .._policy.terms import terms_for
 from .._steps import Sleep, Steps
 from .artifacts import fetch_artifacts
-from .finish import refusal_of
+from .finish import end_from_outside, refusal_of
 from .machine import recorded_stages, release, walk
 from .run import Deployment, Run
 from .submission import Submission
+
+_WORK = ("nested_run", "tool_decided", "tool_result", "validate")
+_LAPSED = Reason("RUN_LAPSED", "Its approvals expired before its caller came back.")
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -219,12 +222,16 @@ class Runner:
             return self._conflict(work, run_id, "whose content was erased")
         theirs = Submission.recorded(started).parts()
         changed = [name for name, ours in work.parts().items() if ours != theirs[name]]
-        if not changed and log.last("resolve_context"):
+        recorded = log.content_of("resolve_context").get("artifacts")
+        if not changed and (recorded is not None or is_final(log)) and log.last("resolve_context"):
             try:
                 texts = yield from fetch_artifacts(work.frame, self.deployment.artifacts, latch)
             except RunStopped:
                 texts = None
-            if texts != log.content_of("resolve_context").get("artifacts"):
+            if latch.reason is not None and latch.reason.resumable:  # the store may come back
+                words = f"{latch.reason.message} Submit it again under the run_id {run_id!r}."
+                return self._turn_away(work, Reason(latch.reason.code, words, retryable=False))
+            if texts != recorded:
                 changed.append("artifact")
         if log.entries[0][2]["parent"] != (parent and parent._log.run_id):
             changed.append("parent run")
@@ -234,16 +241,17 @@ class Runner:
         return log
 
     def _conflict(self, work: Submission, run_id: str, why: str) -> RunLog:
-        """A refusal under an id of its own, so that the other run's record is untouched."""
         words = f"The id {run_id!r} belongs to a run {why}. Use a new run_id."
+        return self._turn_away(work, Reason("RUN_ID_CONFLICT", words))
+
+    def _turn_away(self, work: Submission, reason: Reason) -> RunLog:
+        """A refusal under an id of its own, so that the other run's record is untouched."""
         log = self.new_log(work, None)
         log.journal.open(log)
         self._announce(work, log, None)
         stage = {"attempt": 1, "attempts": 0, "seconds": 0.0}
         log.add("admit", stage | {"signal": "violations"})
-        log.add(
-            "refuse", stage | {"signal": "end"} | refusal_of([Reason("RUN_ID_CONFLICT", words)])
-        )
+        log.add("refuse", stage | {"signal": "end"} | refusal_of([reason]))
         log.journal.release(log, 0.0)
         return log
 
@@ -257,6 +265,8 @@ class Runner:
         yield from waiter.wait_until(lambda: log.journal.claim(log), float("inf"))
         try:
             log.listener = self.listener
+            if parent is not None and is_resumable(log) and _has_moved_on(parent, log):
+                return
             if _can_move(log, parent is not None or self.deployment.host.approver is not None):
                 if is_observed(log):  # it recorded no intents, so it could repeat an effect
                     raise RunStateError(f"The run {log.run_id!r} was only observed. Start another.")
@@ -264,7 +274,7 @@ class Runner:
                 if whose not in (None, self.deployment.executor.resumed_by):  # or it would diverge
                     if not has_lapsed(log):
                         raise RunStateError(f"The run {log.run_id!r} is resumed by {whose}.")
-                    _end_lapsed(log)
+                    end_from_outside(log, [_LAPSED])  # or it could never be erased
                     return
                 for member in log.family():  # else it would not know what is already done
                     if member.entries and member.entries[0][3] is None:
@@ -312,13 +322,13 @@ def _require_answer_type(frame: RequestFrame) -> None:
         )
 
 
-def _end_lapsed(log: RunLog) -> None:
-    """Its caller may be gone, and a run that never ends can never be erased."""
-    pause = log.last("suspend")
-    assert pause is not None
-    words = "Its approvals expired before its caller came back. Its effects say what was done."
-    progress = {name: pause[2][name] for name in ("attempt", "attempts", "seconds", "signal")}
-    log.add("escalate", progress | refusal_of([Reason("RUN_LAPSED", words)]))
+def _has_moved_on(parent: Gate, nested: RunLog) -> bool:
+    """Whether a resumed run's record holds work that may rest on a nested run's refusal."""
+    stopped_at = next(at for at, kind, _, _ in reversed(nested.entries) if kind == "escalate")
+    return parent._resumed and any(
+        at > stopped_at and (kind in _WORK or (kind == "model_call" and not data["failure"]))
+        for at, kind, data, _ in parent._log.entries
+    )
 
 
 def _is_comparable(log: RunLog) -> bool:
@@ -333,7 +343,7 @@ def _can_move(log: RunLog, even_unanswered: bool) -> bool:
     how its parent learns what it waits for.
     """
     pause = log.last("suspend", "run_interrupted", *ENDINGS)
-    if has_ended(log):
+    if is_final(log):
         return False
     summary = Summary(log)
     if unknown := summary.unknown_effects:

@@ -31,8 +31,6 @@ class PromptView:
     """All that a prompt may be made from.
 
     `draft`, `corrections` and `done` (the effects so far) are empty on the first attempt.
-
-    `draft_stands` says that the draft lacks nothing but its self-assessment.
     """
 
     template: str
@@ -48,7 +46,6 @@ class PromptView:
     draft: str = ""
     corrections: Sequence[Correction] = ()
     done: Sequence[str] = ()
-    draft_stands: bool = False
 
 
 @cache

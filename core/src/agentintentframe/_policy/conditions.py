@@ -12,6 +12,7 @@ from typing import Any
 
 from .._checks.form import linear_search
 from .._documents.validation import nearest, shown
+from .._tools.formats import FormattedDecimal, FormattedSet, meaning_in
 
 ROOTS = ("args", "facts", "identity", "context", "run")
 Scope = tuple[Any, Any, Any, Any, Any]  # one value for each root
@@ -32,6 +33,10 @@ def number_of(value: Any) -> float | int | None:
 
 
 def _equal(left: Any, right: Any) -> bool | None:
+    if type(left) is FormattedDecimal or type(right) is FormattedDecimal:
+        left, right = (meaning_in("decimal", x) if type(x) is str else x for x in (left, right))
+    elif FormattedSet in (type(left), type(right)) and isinstance(left, _LISTS):
+        return _same_members(left, right) if isinstance(right, _LISTS) else None
     for kind in (str, bool):
         if isinstance(left, kind) or isinstance(right, kind):
             return (
@@ -43,6 +48,11 @@ def _equal(left: Any, right: Any) -> bool | None:
         return left.keys() == right.keys() and _every(_equal(left[k], right[k]) for k in left)
     left, right = number_of(left), number_of(right)
     return None if left is None or right is None else left == right
+
+
+def _same_members(left: Any, right: Any) -> bool | None:
+    pairs = ((left, right), (right, left))
+    return _every(_member(item, others) for items, others in pairs for item in items)
 
 
 def _member(left: Any, right: Any) -> bool | None:
@@ -142,7 +152,7 @@ def _comparison(source: Mapping[str, Any], fields: list[str], place: str) -> Tes
     _check_value(op, value, f"{place}.value")
     if op == "==" and isinstance(value, bool | str):
         kind = type(value)
-        return lambda scope: x == value if isinstance(x := left(scope), kind) else None
+        return lambda scope: x == value if type(x := left(scope)) is kind else _equal(x, value)
     return lambda scope: compare(left(scope), value)
 
 

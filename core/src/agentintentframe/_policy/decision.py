@@ -1,6 +1,6 @@
 """The one word for a decision, and who it is made for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -23,6 +23,14 @@ class Decision:
     reasons: list[str]
     args: Any = field(default=None, repr=False)
     approved_by: str | None = None
+
+
+def in_doubt(decision: Decision, doubts: Mapping[str, str]) -> Decision:
+    """The decision with the gate's own reasons to ask, by rule id. A denial needs none."""
+    if decision.action == "deny":
+        return decision
+    ids, reasons = [*doubts, *decision.rule_ids], [*doubts.values(), *decision.reasons]
+    return Decision("ask", decision.tool, ids, reasons)
 
 
 @dataclass(frozen=True, slots=True, init=False)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -24,6 +24,7 @@ from .._documents.validation import (
 from .._errors import ConfigError
 from .._frames.frame import Criterion
 from .._frames.shorthand import expand_criteria
+from .._tools.tool import Tool
 from .conditions import counted_tool
 from .decision import ANONYMOUS, Decision, Identity
 from .rules import PolicyPart, Rule, ToolPolicy
@@ -123,6 +124,15 @@ class OrgPolicy(PolicyPart):
 
     def entry_for(self, tool_name: str) -> ToolPolicy | None:
         return self.tools.get(tool_name) if self.tools else None
+
+    def key_of(self, tool: Tool) -> Sequence[str]:
+        """The arguments that say what the tool acts on: this policy's, or else the tool's own."""
+        entry = self.entry_for(tool.name)
+        return (entry and entry.key) or tool.key
+
+    def is_repeatable(self, tool: Tool) -> bool:
+        entry = self.entry_for(tool.name)
+        return tool.repeatable if entry is None or entry.repeatable is None else entry.repeatable
 
     def bans(self, tool_name: str) -> bool:
         return bool(self.banned_tools) and _has(self.banned_tools, tool_name)

@@ -5,7 +5,16 @@ from __future__ import annotations
 from functools import cached_property
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    StrictBool,
+    model_serializer,
+    model_validator,
+)
 
 from .._documents.validation import Name
 from .conditions import Scope, Test, compile_condition, reader_of
@@ -52,10 +61,22 @@ class Rule(PolicyPart):
         return f"Rule {self.id} cannot be decided: {' or '.join(fields)} has the wrong type."
 
 
+def _listed(names: Any) -> Any:
+    return [names] if isinstance(names, str) else names
+
+
 class ToolPolicy(PolicyPart):
     action: AnyCaseAction
     read_only: bool = False
     rules: tuple[Rule, ...] = ()
+    # Each of these, if it is given, replaces the tool's own.
+    key: Annotated[tuple[Name, ...], BeforeValidator(_listed), Field(min_length=1)] | None = None
+    repeatable: StrictBool | None = None
+
+    @model_serializer(mode="wrap")
+    def _without_unset_options(self, dump: SerializerFunctionWrapHandler) -> Any:
+        """A policy's digest names its runs and batches, so an unused option must not change it."""
+        return {name: value for name, value in dump(self).items() if value is not None}
 
     @model_validator(mode="after")
     def _ids_are_distinct(self) -> Self:

@@ -51,10 +51,11 @@ class Audit:
         attempt, signal = data["attempt"], data["signal"]
         # A resume that finds an unknown effect suspends the run without entering a stage.
         held_back = stage == "suspend" and attempt == 0 and not self._ended
-        # Nor does one that ends a run whose caller never came back.
-        lapsed = stage == "escalate" and data["codes"] == ["RUN_LAPSED"] and self._waits
+        # Nor does one that ends a run whose caller never came back, nor does a cancellation.
+        code = data["codes"][0] if stage == "escalate" and not self._ended else None
+        from_outside = code == "CANCELLED" or (code == "RUN_LAPSED" and self._waits)
         self._waits = stage == "suspend"
-        if not (held_back or lapsed) and not self._reaches((stage, attempt)):
+        if not (held_back or from_outside) and not self._reaches((stage, attempt)):
             due = "{} of attempt {}".format(*self._next) if self._next else "no stage"
             yield f"{stage} of attempt {attempt} is out of order: {due} was due"
         self._next = None
@@ -65,7 +66,7 @@ class Audit:
         elif signal != "end" or TRANSITIONS[stage]:
             yield f"{stage} cannot report {signal!r}"
         elif stage != "suspend" and list(data.get("codes", ())) != ["JOURNAL_ERROR"]:
-            self._ended = True
+            self._ended = not (stage == "escalate" and data.get("resumable"))
 
     def _reaches(self, place: Place) -> bool:
         """A resumed run passes silently through the stages that it has recorded before."""

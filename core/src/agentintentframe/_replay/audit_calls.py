@@ -110,12 +110,18 @@ def _covers(asked: Step, answer: Step, use: Step) -> bool:
     return (
         {*use.data["rule_ids"]} <= {*asked.data["rule_ids"]}
         and use.data["approved_by"] == answer.data["by"]
-        and _same_arguments(asked, use)
+        and (_same_arguments(asked, use) or _same_spelling(asked, use))
     )
 
 
 def _same_arguments(one: Step, other: Step) -> bool:
     return identity_of(one.content.get("args")) == identity_of(other.content.get("args"))
+
+
+def _same_spelling(one: Step, other: Step) -> bool:
+    """A default, such as today's date, may have moved while the call waited."""
+    first, second = (s.content.get("given", s.content.get("args")) for s in (one, other))
+    return identity_of(first) == identity_of(second)
 
 
 def _words(action: str, rule_ids: list[str]) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from .._journal.log import Data
 from .._journal.outcomes import ENDINGS
+from .._journal.spending import AMOUNTS
 from .._models.prices import cost_of, dollars, to_usd
 from .money import price_of
 from .timeline import RecordedRun, Step
@@ -16,6 +17,7 @@ class CostAudit:
         self._run = run
         self._note = note
         self._unbooked: set[int] = set()
+        self._unanswered: dict[int, Data] = {}
 
     def problems(self, step: Step) -> Iterator[str]:
         kind, data = step.kind, step.data
@@ -29,6 +31,12 @@ class CostAudit:
             self._unbooked.remove(data["call"])
             yield from self._usage(step)
             yield from self._cost(data)
+            if data["failure"] is not None:
+                self._unanswered[data["call"]] = data
+        elif kind == "charge_written_off":
+            call = self._unanswered.pop(data["call"], None)
+            if call is None or any(call[name] != data[name] for name in AMOUNTS):
+                yield "a charge was written off that is not an unanswered call's"
         elif kind in ENDINGS and self._unbooked:
             yield "the run ended with a model call that was never booked"
 

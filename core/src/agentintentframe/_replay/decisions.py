@@ -5,8 +5,10 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+from .._gate.deeds import rule_args_in
+from .._gate.repeats import DOUBTS
 from .._policy.conditions import Scope
-from .._policy.decision import Decision, Identity
+from .._policy.decision import Decision, Identity, in_doubt
 from .._policy.policy import OrgPolicy
 from .._policy.rules import Rule, ToolPolicy
 from .timeline import Step
@@ -17,19 +19,27 @@ _INCOMPARABLE = object()
 
 def gate_check_of(step: Step) -> str | None:
     """The gate's own check that denied the call before any rule saw it."""
-    ids = step.data.get("rule_ids", ())
+    ids = step.data["rule_ids"] if step.data.get("action") == "deny" else []
     return ids[0].removeprefix("gate:") if len(ids) == 1 and ids[0].startswith("gate:") else None
 
 
 def decide(step: Step, policy: OrgPolicy, identity: Identity) -> Decision:
-    return policy.decide(
+    decision = policy.decide(
         step.content["name"],
-        step.content["args"],
+        rule_args_in(step.content),
         _revived(step.content["facts"]),
         identity=identity,
         context=step.run.context,
         earlier=step.run.earlier.tally,
     )
+    return _with_doubts(decision, step)
+
+
+def _with_doubts(decision: Decision, step: Step) -> Decision:
+    """The gate's own reasons to ask rest on other runs and on the tool, so they are as recorded."""
+    ids = () if gate_check_of(step) else step.data.get("rule_ids", ())
+    doubts = {name: "" for name in ids if name in DOUBTS}
+    return in_doubt(decision, doubts) if doubts else decision
 
 
 def least_decision(step: Step, policy: OrgPolicy, identity: Identity) -> tuple[Decision, list[str]]:
@@ -38,7 +48,7 @@ def least_decision(step: Step, policy: OrgPolicy, identity: Identity) -> tuple[D
     Rules only tighten, so whatever the facts were, the real decision is at least this strict.
     """
     decision = decide(step, policy, identity)
-    name, args = decision.tool, step.content["args"]
+    name, args = decision.tool, rule_args_in(step.content)
     entry = policy.entry_for(name)
     if entry is None or not entry.reads_facts or policy.bans(name):
         return decision, []
@@ -56,7 +66,7 @@ def least_decision(step: Step, policy: OrgPolicy, identity: Identity) -> tuple[D
             settled.append(rule)
     if wanted:
         rest = ToolPolicy.model_construct(action=entry.action, rules=tuple(settled))
-        decision = rest.decide(name, scope)
+        decision = _with_doubts(rest.decide(name, scope), step)
     return decision, sorted(set(wanted))
 
 

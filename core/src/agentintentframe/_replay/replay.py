@@ -8,7 +8,7 @@ from .._errors import ConfigError, JournalError
 from .._journal.journal import Journal
 from .._journal.log import RunLog
 from .._journal.outcomes import Outcome, outcome_of
-from .._journal.status import UNFINISHED, info_of, is_observed
+from .._journal.status import UNFINISHED, info_of, is_observed, is_resumable
 from .audit import Audit
 from .timeline import MALFORMED, RecordedRun, timeline
 
@@ -100,5 +100,5 @@ def _conclude(log: RunLog, report: Replay) -> None:
     if status in (*UNFINISHED, "pending"):
         report.notes.append(f"The run has not ended: it is {status}.")
     erased_answer = log.last("handoff") is not None and not log.content_of("handoff")
-    if report.ok and status not in UNFINISHED and not erased_answer:
+    if report.ok and (status not in UNFINISHED or is_resumable(log)) and not erased_answer:
         report.outcome = outcome_of(log)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from .._executors.contract import CAPABILITIES
 from .._frames.frame import RequestFrame
+from .._gate.deeds import rule_args_in
 from .._journal.log import Data, RunLog
 from .._policy.decision import Identity
 from .._policy.policy import OrgPolicy
@@ -64,16 +65,16 @@ class EarlierCalls:
         elif not content:
             self.whole &= not run.erased
         elif kind == "effect_settled" and data["happened"]:
-            self.tally.add(data["tool"], content["args"])
-            self._finished.append((data["tool"], content["args"]))
+            self.tally.add(data["tool"], rule_args_in(content))
+            self._finished.append((data["tool"], rule_args_in(content)))
         elif kind == "calls_recalled":
             for made in content["calls"]:
-                self.tally.add(made["tool"], made["args"])
-                self._finished.append((made["tool"], made["args"]))
+                self.tally.add(made["tool"], rule_args_in(made))
+                self._finished.append((made["tool"], rule_args_in(made)))
         elif kind == "tool_result":
-            self._finished.append((data["tool"], content["args"]))
+            self._finished.append((data["tool"], rule_args_in(content)))
         elif kind == "tool_decided" and data["action"] == "allow" and not run.acted(data["call"]):
-            self.tally.add(data["tool"], content["args"])
+            self.tally.add(data["tool"], rule_args_in(content))
 
 
 class RecordedRun:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from .._gate.repeats import DOUBTS
+from .._journal.log import Data
 from .._policy.decision import STRICTNESS
 from .decisions import decide, gate_check_of, least_decision
 from .timeline import Step
@@ -72,6 +74,8 @@ class CallTrial:
             yield changed(f"The run would be granted {name}.")  # it was resumed with less
         if check in _OF_EFFECTS_ONLY and had_effects and not has_effects:
             yield cannot_tell(f"The call to {name} would be read-only, and no rule has seen it.")
+        if has_effects and self._repeats_may_differ(name, check, data):
+            yield cannot_tell(f"The call to {name} would meet another key, or rule on repeats.")
         if check not in (None, "scope"):
             return  # the gate's other checks don't depend on the policy
         if check is None:
@@ -100,6 +104,14 @@ class CallTrial:
             was = {"allow": "was allowed", "ask": "needed approval", "deny": "was denied"}[recorded]
             words = f"The call to {name} {was}, and would {_FATES[action]}{why}."
             yield changed(words, asks=asks, at=at)
+
+    def _repeats_may_differ(self, name: str, check: str | None, data: Data) -> bool:
+        """The record lacks the tool's own key, and only an earlier call could be repeated."""
+        entries = (side.terms.policy.entry_for(name) for side in self._trial.sides)
+        old, new = ((e.key, e.repeatable) if e else (None, None) for e in entries)
+        earlier = self._trial.run.earlier.tally.total("", {}, name, None)
+        in_doubt = check in _OF_EFFECTS_ONLY or {*DOUBTS} & {*data.get("rule_ids", ())}
+        return old != new and bool(earlier or in_doubt)
 
     def _expiry(self, step: Step) -> Iterator[Finding]:
         old, new = (side.terms.policy.approval_ttl_seconds for side in self._trial.sides)

@@ -2,16 +2,18 @@
 
 import json
 import sys
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
 from .._bounds import MAX_NESTING
 from .._checks.json_answer import model_faults, schema_faults
 from .._documents.reading import parse_json
-from .._errors import ConfigError
+from .._errors import ConfigError, ToolError
 from .._frames.answer_schema import Schema
 from .._tokens import encodable
+from .formats import Formats
 from .tool import Tool
 
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
@@ -60,14 +62,74 @@ def plain_copy(value: Any, depth: int = 0) -> Any:
     raise InvalidArguments(f"A {type(value).__name__} is not JSON.")
 
 
-def checked_arguments(tool: Tool, args: dict[str, Any]) -> dict[str, Any]:
-    """The arguments with the schema's defaults, so that rules see what the handler will."""
-    if faults := schema_faults(tool.params, args) or _class_faults(tool._of_class, args):
+class Arguments(NamedTuple):
+    """A call's valid arguments, and what makes it the same as another call.
+
+    `given` goes to the handler. `values` is what the handler will make of it, as JSON, for rules,
+    facts and people. `signature` is equal for calls that mean the same, and `spelling` for those
+    that were written alike. `key` is equal for calls that act on the same thing, if there is a key.
+    """
+
+    given: dict[str, Any]
+    values: dict[str, Any]
+    formats: Formats
+    signature: str
+    spelling: str
+    key: str | None
+    key_as_spelt: str | None
+
+
+NO_ARGUMENTS = Arguments({}, {}, (), "", "", None, None)
+
+
+def read_arguments(tool: Tool, args: dict[str, Any], key: Sequence[str]) -> Arguments:
+    """Check parsed arguments against the tool's schema and types. Raises `InvalidArguments`."""
+    faults = schema_faults(tool.params, args) or _class_faults(tool._of_class, args)
+    if faults := faults or (schema_faults(tool._listed, args) if tool._listed else []):
         raise InvalidArguments("; ".join(fault for fault, _ in faults) + ".")
     for name in tool._host_parameters:
         if name in args:
             raise InvalidArguments(f"{name!r} is not an argument.")
-    return tool._defaults | args if tool._defaults else args
+    given = tool._defaults | args if tool._defaults else args
+    return arguments_of(tool.name, given, *_values_of(tool, given), key, tool._null_by_default)
+
+
+def arguments_of(
+    name: str,
+    given: dict[str, Any],
+    values: dict[str, Any],
+    meaning: dict[str, Any],
+    formats: Formats,
+    key: Sequence[str],
+    nulls: dict[str, None],
+) -> Arguments:
+    spelling = signature = f"{name} {identity_of(nulls | given if nulls else given)}"
+    if meaning is not given:
+        signature = f"{name} {identity_of(meaning)}"
+    keys = [identity_of({k: of.get(k) for k in key}) if key else None for of in (meaning, given)]
+    return Arguments(given, values, formats, signature, spelling, *keys)
+
+
+def _values_of(tool: Tool, given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any], Formats]:
+    if tool._is_literal:
+        return given, given, ()
+    from .values import BySchema, ByType
+
+    if tool._types is None:
+        by_schema = BySchema(tool.params)
+        values, meaning = by_schema.walk(given, [tool.params])
+        return plain_copy(values), meaning, by_schema.formats
+    by_type = ByType()
+    try:
+        values, meaning = by_type.walk(tool._types.model_validate(plain_copy(given)), given)
+    except ValidationError as invalid:
+        faults = model_faults(tool.params, invalid)
+        raise InvalidArguments("; ".join(fault for fault, _ in faults) + ".") from None
+    except ToolError as error:
+        raise InvalidArguments(str(error)) from None
+    except Exception as error:
+        raise InvalidArguments(f"Converting them raised {type(error).__name__}.") from None
+    return plain_copy(values), meaning, by_type.formats
 
 
 def _class_faults(schema: Schema | None, args: dict[str, Any]) -> list[tuple[str, str]]:
@@ -80,14 +142,6 @@ def _class_faults(schema: Schema | None, args: dict[str, Any]) -> list[tuple[str
         except Exception as error:
             raise InvalidArguments(f"Checking them raised {type(error).__name__}.") from None
     return []
-
-
-def signature_of(tool: Tool, args: dict[str, Any]) -> str:
-    return f"{tool.name} {identity_of(tool._null_by_default | args)}"
-
-
-def guard_of(tool: Tool, args: dict[str, Any], signature: str) -> str:
-    return identity_of({k: args.get(k) for k in tool.key}) if tool.key else signature
 
 
 def identity_of(value: Any) -> str:

@@ -5,10 +5,11 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, get_type_hints, overload
 
-from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 from pydantic.fields import FieldInfo
 
 from .._errors import ConfigError, ToolError
+from .._frames.answer_schema import json_schema_of
 from .tool import HOST_PARAMETERS, Tool
 
 
@@ -44,15 +45,25 @@ def tool(
                 f"aif.tool takes a function or a method, not {function!r:.60}. Give options by "
                 "keyword, or use aif.Tool with a schema."
             )
-        schema, handler = _typed(tool_name, function)
-        return Tool(
-            tool_name, description or inspect.getdoc(function) or "", schema, handler, **options
-        )
+        types, schema, handler = _typed(tool_name, function)
+        words = description or inspect.getdoc(function) or ""
+        made = Tool(tool_name, words, schema, handler, **options)
+        made._types = types
+        made._is_literal &= all(map(_is_taken_as_it_is, types.model_fields.values()))
+        return made
 
     return make if function is None else make(function)
 
 
-def _typed(name: str, function: Callable[..., Any]) -> tuple[dict[str, Any], Callable[..., Any]]:
+def _is_taken_as_it_is(field: FieldInfo) -> bool:
+    return (
+        field.is_required() and not field.metadata and field.annotation in (str, int, float, bool)
+    )
+
+
+def _typed(
+    name: str, function: Callable[..., Any]
+) -> tuple[type[BaseModel], dict[str, Any], Callable[..., Any]]:
     names: dict[str, str] = {}
     fields: dict[str, Any] = {}
     try:
@@ -72,7 +83,7 @@ def _typed(name: str, function: Callable[..., Any]) -> tuple[dict[str, Any], Cal
             given = {} if default is parameter.empty else {"default": default}
             fields[field] = (hint, Field(alias=parameter.name, **given))
         arguments = create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields)
-        schema = arguments.model_json_schema()
+        schema = json_schema_of(arguments)
     except (NameError, PydanticUserError) as error:
         cause = str(error).splitlines()[0]
         raise ConfigError(f"Tool {name!r}: a type has no JSON Schema ({cause}).") from None
@@ -95,4 +106,4 @@ def _typed(name: str, function: Callable[..., Any]) -> tuple[dict[str, Any], Cal
         return await function(**converted(given))
 
     chosen = async_handler if inspect.iscoroutinefunction(function) else handler
-    return schema, functools.wraps(function)(chosen)
+    return arguments, schema, functools.wraps(function)(chosen)

@@ -16,6 +16,7 @@ from .._frames.answer_schema import Schema, schema_of
 from .._models.messages import ToolCall, ToolResult
 from .._steps import Twins, drive
 from .._tokens import encodable
+from .shapes import possible
 
 # A handler that names one of these gets it from the host, never from the model.
 HOST_PARAMETERS = ("context", "idempotency_key")
@@ -83,6 +84,11 @@ class Tool:
         plain = offer | {"name": plain_name(name)}
         self._offer, self._plain_offer = (offer, to_json(offer)), (plain, to_json(plain))
         self._twins = Twins.of(handler)
+        self._listed = _listed_members(self.params)
+        self._types: type[BaseModel] | None = None  # what `aif.tool` converts the arguments with
+        # Nothing is filled in or converted, so each value has one spelling.
+        self._is_literal = not re.search('"(default|format|pattern)":', self.params.text)
+        self._fits: object = None  # the last policy whose rules were found to fit the schema
         self._host_parameters = [p for p in HOST_PARAMETERS if p in named_parameters(handler)]
         self._defaults = {
             member: shape["default"]
@@ -96,7 +102,7 @@ class Tool:
             if isinstance(shape, dict) and shape.get("default", ...) is None
         }
         for member in self.key:
-            if member not in members:
+            if not any(member in s.get("properties", ()) for s in possible(schema, schema)):
                 raise ConfigError(f"Tool {name!r}: its key {member!r} is not among its params.")
         for member in self._host_parameters:
             if member in members:
@@ -155,6 +161,21 @@ def _closed_schema(name: str, params: object) -> Schema:
         return schema_of(schema)
     except ValueError as error:
         raise ConfigError(f"Tool {name!r}, params: {str(error).rstrip('.')}.") from None
+
+
+def _listed_members(schema: Schema) -> Schema | None:
+    """What closes the schema, if it is in a draft that ignores `unevaluatedProperties`."""
+    is_old = re.search(r"/draft-0\d/", str(schema.get("$schema")))
+    if not is_old or schema.get("unevaluatedProperties") is not False:
+        return None
+    parts = list(possible(schema, schema))
+    if any(part.get("additionalProperties", False) is not False for part in parts):
+        return None
+    closed = {
+        keyword: {name: True for part in parts for name in part.get(keyword, ())}
+        for keyword in ("properties", "patternProperties")
+    }
+    return schema_of(closed | {"additionalProperties": False})
 
 
 class ToolRegistry:

@@ -10,7 +10,7 @@ import agentintentframe as aif
 from ._artifacts import artifact_option, read_artifacts
 from ._cases import cases_of
 from ._check_frame import forecast_of, show_forecast
-from ._check_policy import require_known_checks, show_policy, summary_of
+from ._check_policy import require_workable, show_policy, summary_of
 from ._context import context_option
 from ._documents import kind_of
 from ._errors import Exit, Misuse
@@ -62,7 +62,7 @@ def check(
             facts = forecast_of(runtime, document, read_artifacts(artifacts, document))
             facts["executor"] = describe_executor(runtime.executor, options.executor)
         elif kind == "policy":
-            require_known_checks(path, document)
+            require_workable(path, document, runtime)
             facts = summary_of(document, runtime.tools)
         else:
             document = aif.load_prices(path) if kind == "price file" else document

@@ -17,11 +17,16 @@ _LISTS = {
 }
 
 
-def require_known_checks(path: str, policy: aif.OrgPolicy) -> None:
-    """A policy's criteria are looked up only when they meet a frame, so give them one."""
+def require_workable(path: str, policy: aif.OrgPolicy, app: aif.FrameRuntime) -> None:
+    """Rules are checked when they meet the tools, and criteria when they meet a frame."""
     frame = aif.RequestFrame.from_dict({"capability": "check", "objective": "Check the policy."})
+    tools = app.tools.with_attached(getattr(app.executor, "attached_tools", ()))
     try:
-        aif.FrameRuntime(aif.ScriptedExecutor({}), policy).preview(frame)
+        runtime = aif.FrameRuntime(aif.ScriptedExecutor({}), policy, tools=tools)
+    except aif.ConfigError as error:
+        raise aif.ConfigError(f"{path}: {error}") from None
+    try:
+        runtime.preview(frame)
     except aif.ConfigError as error:
         raise aif.ConfigError(f"{path}: required_criteria: {error}") from None
 

@@ -15,21 +15,24 @@ from ._timeline import cost_words
 from ._wording import counted, literal
 
 
+def is_resumable(outcome: aif.Outcome) -> bool:
+    return isinstance(outcome, aif.RefusalFrame) and outcome.resumable
+
+
 def show_ending(runtime: aif.FrameRuntime, outcome: aif.Outcome, unsupplied: Sequence[str]) -> None:
     """`unsupplied` are the frame's artifacts that no flag gave."""
     denials = (d for d in outcome.decisions if d.action == "deny")
     for words in dict.fromkeys(f"{d.tool:.100}: {' '.join(d.reasons)}" for d in denials):
         note_row("denied", words, "red")
-    resumable = "JOURNAL_ERROR" in outcome.codes
-    label = "stopped" if resumable else outcome.status
+    unfinished = "JOURNAL_ERROR" in outcome.codes or (is_resumable(outcome) and outcome.effects)
+    label = "stopped" if unfinished else outcome.status
     note_row(label, _spending(runtime, outcome), STATUS_COLOURS[outcome.status])
     if outcome.would_block is not None:
         note_row("observed", "The app is in observe mode, so nothing was enforced.", "yellow")
     if isinstance(outcome, aif.RefusalFrame):
         for reason in outcome.reasons:
             note_row("", f"{reason.code}: {_remedied(reason, runtime, unsupplied)}")
-        # Running the frame again would be a new run, which knows nothing of this one's effects.
-        if outcome.retryable and not resumable:
+        if outcome.retryable and not unfinished:
             note_row("", "Trying again may help.")
     elif isinstance(outcome, aif.PendingFrame):
         note_row("", f"{', '.join(outcome.codes)}: {in_cli_terms(outcome.message)}")

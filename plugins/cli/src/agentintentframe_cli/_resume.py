@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import agentintentframe as aif
-from agentintentframe.storage import has_ended
+from agentintentframe.storage import is_final
 
 from ._artifacts import artifact_option, read_artifacts
 from ._errors import Exit, Misuse
@@ -46,8 +46,8 @@ def resume(
     force: bool,
     **manner: Any,
 ) -> Exit:
-    """Go on with a pending or interrupted run, or print the outcome of one that has ended. Nothing
-    on record is paid for or done again.
+    """Go on with a run that is pending, interrupted or stopped by a passing fault, or print the
+    outcome of one that has ended. Nothing on record is paid for or done again.
 
     Give the --app, --policy, --executor, --model and price flags that the run had: with others, it
     is left untouched. Its frame, context and artifacts come from the journal.
@@ -59,16 +59,16 @@ def resume(
         log = require_run(journal, full_id(journal, run))
         if (outer := outermost(journal, log.run_id)) != log.run_id:
             raise Misuse(f"That run is nested in another. Use: {sitting.commands.resume(outer)}")
-        if (elsewhere := resumed_elsewhere(log)) and not has_ended(log):
+        if (elsewhere := resumed_elsewhere(log)) and not is_final(log):
             raise Misuse(f"{elsewhere} Here it is left as it was.")
-        if artifacts and (log.content_of("resolve_context") or has_ended(log)):
+        if artifacts and (log.content_of("resolve_context") or is_final(log)):
             raise Misuse("The run's artifacts are on record, and cannot change. Drop --artifact.")
         files = (
             read_artifacts(artifacts, log.content_of("run_started")["frame"]) if artifacts else {}
         )
 
         def go(runtime: aif.FrameRuntime) -> aif.Outcome:
-            if has_ended(log) and (ended := journal.outcome(log.run_id)) is not None:
+            if is_final(log) and (ended := journal.outcome(log.run_id)) is not None:
                 return ended
             require_same(runtime, log.run_id, new_policy, force)
             if standing_of(journal, journal.require(log.run_id)).status == "running":

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import agentintentframe as aif
-from agentintentframe.storage import has_ended
+from agentintentframe.storage import is_final
 
 from ._artifacts import artifact_option, read_artifacts
 from ._context import context_option
@@ -69,7 +69,7 @@ def run(
 
     def go(runtime: aif.FrameRuntime) -> aif.Outcome:
         earlier = runtime.journal.find(run_id) if run_id else None
-        if earlier is not None and earlier.entries and not has_ended(earlier):
+        if earlier is not None and earlier.entries and not is_final(earlier):
             require_same(runtime, earlier.run_id)
         return runtime.execute(frame, context=context, run_id=run_id)
 

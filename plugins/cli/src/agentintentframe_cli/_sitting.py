@@ -11,7 +11,7 @@ import agentintentframe as aif
 
 from ._artifacts import layered
 from ._asking import ask_until_settled, has_terminal
-from ._ending import show_ending, show_errors, show_prospects
+from ._ending import is_resumable, show_ending, show_errors, show_prospects
 from ._errors import Exit
 from ._evidence import evidence_in
 from ._journal import open_journal
@@ -87,7 +87,7 @@ class Sitting:
         document: dict[str, Any] = outcome.to_dict() if as_json else {}
         if isinstance(outcome, aif.PendingFrame):
             show_prospects(outcome, durable, approve)
-        if durable and (outcome.status == "pending" or "JOURNAL_ERROR" in outcome.codes):
+        if durable and (outcome.status == "pending" or is_resumable(outcome)):
             document["next"] = self.commands.after(outcome.run_id, awaited(outcome))
             show_next(document["next"])
             if "JOURNAL_ERROR" in outcome.codes:

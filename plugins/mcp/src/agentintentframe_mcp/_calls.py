@@ -25,26 +25,17 @@ class Call:
     target: str | None
 
     @classmethod
-    def of(cls, tool: aif.Tool, arguments: str) -> Call:
-        members = tool.params.get("properties", {}).items()
-        defaults = {k: s["default"] for k, s in members if isinstance(s, dict) and "default" in s}
-        args = _parsed(json.dumps(defaults)) | _parsed(arguments)
-        numbers = {name: value for name, value in args.items() if type(value) in (int, float)}
-        target = digest([tool.name, *map(args.get, tool.key)]) if tool.key else None
-        return cls(tool, numbers, digest([tool.name, args]), target)
+    def of(cls, tool: aif.Tool, arguments: str, policy: aif.OrgPolicy) -> Call:
+        """Arguments are compared as the gate compares them. It will deny any that are invalid."""
+        read = aif.compare_call(tool, arguments, policy)
+        if read is None:
+            return cls(tool, {}, digest([tool.name, arguments]), None)
+        numbers = {name: v for name, v in read.values.items() if number_in(v) is not None}
+        return cls(tool, numbers, digest(read.signature), read.key and digest([tool.name, read.key]))
 
 
 def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
-
-
-def _parsed(text: str) -> dict[str, Any]:
-    """100.0 is read as 100, or it would make a new call."""
-
-    def number(digits: str) -> float:
-        return int(value) if (value := float(digits)).is_integer() else value
-
-    return dict(json.loads(text, parse_float=number))
 
 
 @dataclass

@@ -154,7 +154,7 @@ class Hearing:
         if not isinstance(outcome, aif.ResultFrame):
             assert isinstance(outcome, aif.RefusalFrame)  # with no tools, none can be pending
             words = " ".join(reason.message for reason in outcome.reasons)
-            reason = aif.Reason(outcome.codes[0], words, outcome.retryable)
+            reason = aif.Reason(outcome.codes[0], words, outcome.retryable, outcome.resumable)
             raise self._gate.stop(said_of(name, reason, outcome.run_id))
         if missing := lacking(call.runtime.journal.require(outcome.run_id).calls):
             words = (

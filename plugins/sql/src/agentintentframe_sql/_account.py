@@ -33,6 +33,10 @@ _DROP_HOLD = holds.delete().where(holds.c.id == sa.bindparam("hold"))
 _SPENT = sa.select(budgets.c.spent).where(_NAMED)
 
 
+def budget_key(name: str) -> str:
+    return name if storable(name) == name else sha256(name)
+
+
 def balances(database: Database, lease: Lease) -> list[Balance]:
     with database.reading() as connection:
         rows = connection.execute(_figures(lease).add_columns(*budgets.c["name", "ceiling"])).all()
@@ -54,7 +58,7 @@ class SqlAccount(Account):
     """Each hold is a row, so that settling it twice, or after it was charged, changes nothing."""
 
     def __init__(self, name: str, database: Database, lease: Lease) -> None:
-        self._name = name if storable(name) == name else sha256(name)
+        self._name = budget_key(name)
         self._database = database
         self._lease = lease
         self._open = database.insert_new(budgets).values(name=self._name, spent=0, held=0)

@@ -14,13 +14,16 @@ import sqlalchemy as sa
 import agentintentframe as aif
 from agentintentframe.forks import after_fork
 from agentintentframe.storage import (
+    FAILED,
     Account,
     Balance,
     Charge,
     RunLog,
     TamperedError,
+    awaited_in,
     has_ended,
     info_of,
+    was_cancelled,
 )
 
 from ._account import SqlAccount, balances
@@ -32,14 +35,13 @@ from ._listing import Listing
 from ._ownership import Ownership
 from ._reader import Reader
 from ._schema import effects, locks
-from ._writer import GIVE_UP_EFFECT, Writer, root_of
+from ._writer import END_EFFECT, GIVE_UP_EFFECT, Writer, root_of
 
 _SHORTEST_KEY = 16
 _LONGEST_WAIT = 86_400
 _UNLOCK = locks.delete().where(
     locks.c.name == sa.bindparam("lock"), locks.c.holder == sa.bindparam("by")
 )
-_UNSETTLED = sa.select(effects.c.id).where(effects.c.root == sa.bindparam("run"))
 
 
 class SqlJournal(aif.Journal):
@@ -128,6 +130,11 @@ class SqlJournal(aif.Journal):
     ) -> Iterator[aif.RunInfo]:
         return self._listing.runs(status, capability, since, prefix, before)
 
+    def _ended_with_unknown_effects(
+        self, before: tuple[float, str] | None
+    ) -> Iterator[aif.RunInfo]:
+        return self._listing.runs("refused", None, 0.0, "", before, unsettled=True)
+
     def charges(self) -> Iterator[Charge]:
         return self._listing.charges()
 
@@ -153,7 +160,7 @@ class SqlJournal(aif.Journal):
         for run_id in self._listing.erasable(time):
             try:
                 with suppress(aif.RunStateError):  # it has an effect that is still unknown
-                    self._erase(self.require(run_id))
+                    self._erase(self.require(run_id), asked_for=False)
                     erased += 1
             except TamperedError as error:
                 failure = failure or error
@@ -162,20 +169,22 @@ class SqlJournal(aif.Journal):
             raise TamperedError(f"{failure} Its content was kept; {erased} other runs' was erased.")
         return erased
 
-    def _erase(self, log: RunLog) -> None:
-        """The event is what erases: content that is missing without one counts as tampering."""
+    def _erase(self, log: RunLog, asked_for: bool = True) -> None:
+        """The event is what erases: content that is missing without one counts as tampering.
+
+        An unknown effect keeps its run's content, unless the run was cancelled and is `asked_for`.
+        """
         root = root_of(log)
         if has_ended(root):
             with self.amending(log), root.lock:
-                with self._database.reading() as connection:
-                    unsettled = connection.scalar(_UNSETTLED, {"run": root.run_id})
-                for member in () if unsettled else log.family():
-                    if any(entry[3] for entry in member.entries):
-                        member.add("content_erased", {})
-            if not unsettled:
-                return
+                has_ended_well = has_ended(root) and not awaited_in(root)
+                if has_ended_well or (asked_for and was_cancelled(root)):
+                    for member in log.family():
+                        if any(entry[3] for entry in member.entries):
+                            member.add("content_erased", {})
+                    return
         raise aif.RunStateError(
-            f"The run {root.run_id!r} still needs its content. Finish that run first."
+            f"The run {root.run_id!r} still needs its content. Finish that run first, or cancel it."
         )
 
     def _scrub(self) -> None:
@@ -198,7 +207,8 @@ class SqlJournal(aif.Journal):
         try:
             self._ownership.release(log)
         except aif.JournalError as error:
-            if log.entries and info_of(log).status == "interrupted":
+            info = info_of(log) if log.entries else None
+            if info and info.status == "interrupted" and {*info.codes} <= {"JOURNAL_ERROR"}:
                 return  # the caller is being told already
             raise aif.JournalError(
                 f"{error} The end of the run {log.run_id!r} is not on record. Resume it."
@@ -206,6 +216,12 @@ class SqlJournal(aif.Journal):
 
     def account(self, budget: aif.Budget) -> Account:
         return self._account(budget.name)
+
+    def credit(self, budget: aif.Budget, picos: int) -> None:
+        """Storing the event is what credits the budget, so that it happens exactly once."""
+
+    def request_cancel(self, log: RunLog, by: str) -> AbstractContextManager[object]:
+        return self._ownership.request_cancel(log, by)
 
     def lock(self, name: str, owner: str) -> bool:
         row = {"name": sha256(name), "holder": owner, "owner": self._lease.owner()}
@@ -222,7 +238,9 @@ class SqlJournal(aif.Journal):
         self._eventually(GIVE_UP_EFFECT, {"effect": effect_id})
 
     def unblock(self, log: RunLog, guard: str, effect_id: str) -> None:
-        """Storing the effect's result is what lifts the block, as `amending` ends."""
+        """Storing the effect's result is what lifts its own block, as `amending` ends."""
+        if guard.startswith(FAILED):
+            self._eventually(END_EFFECT.where(effects.c.owner.is_(None)), {"effect": effect_id})
 
     def blocker(self, guard: str) -> str | None:
         with self._database.reading() as connection:

@@ -55,6 +55,7 @@ class Lease:
         # Locked, so that whoever finds the lease expired waits for this write and then sees it.
         live = sa.select(owners.c.id).where(_MINE, owners.c.expires_at > now)
         self._hold_on = live.with_for_update(read=True, key_share=True)
+        self.on_beat: Callable[[], Write | None] = lambda: None  # a weak reference
         self.begin_afresh()
 
     def begin_afresh(self) -> None:
@@ -169,6 +170,8 @@ class Lease:
                     return
                 self._renew()
             self._catch_up()
+            if (listener := self.on_beat()) is not None:
+                listener()
 
 
 def _keep_renewing(reference: weakref.ref[Lease], stop: threading.Event, seconds: float) -> None:

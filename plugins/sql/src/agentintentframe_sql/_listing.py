@@ -8,12 +8,12 @@ from typing import Any
 import sqlalchemy as sa
 
 import agentintentframe as aif
-from agentintentframe.storage import Charge
+from agentintentframe.storage import Charge, reversal_of
 
 from ._chain import tampered
 from ._database import Database
 from ._lease import Lease
-from ._schema import contents, events, runs, storable
+from ._schema import contents, effects, events, runs, storable
 
 _PAGE = 500
 _HEADING = ("id", "trace_id", "intent_type", "capability", "identity", "parent")
@@ -33,7 +33,9 @@ class Listing:
         since: float,
         prefix: str,
         before: tuple[float, str] | None,
+        unsettled: bool = False,
     ) -> Iterator[aif.RunInfo]:
+        """With `unsettled`, only those that have an effect with no result."""
         root = runs.alias("outermost")
         owned = sa.exists().where(root.c.id == runs.c.root, self._lease.is_live(root.c.owner))
         # A run whose owner has died is not running, whatever it last wrote.
@@ -41,7 +43,10 @@ class Listing:
         shown = sa.case((orphaned, "interrupted"), else_=runs.c.status)
         query = sa.select(*runs.c[_HEADING], shown, runs.c.codes, *runs.c[_FIGURES])
         query = query.where(runs.c.started_at >= since)
-        if status in ("running", "interrupted"):
+        if unsettled:  # there are few, so an expression keeps the index of statuses out of it
+            roots = sa.select(effects.c.root).where(effects.c.owner.is_not(None))
+            query = query.where(runs.c.id.in_(roots), runs.c.status.concat("") == status)
+        elif status in ("running", "interrupted"):
             query = query.where(runs.c.status.in_(["running", status]), shown == status)
         elif status is not None:
             query = query.where(runs.c.status == storable(status))
@@ -67,18 +72,21 @@ class Listing:
 
     def charges(self) -> Iterator[Charge]:
         query = sa.select(runs.c.id, runs.c.started_at, runs.c.capability, runs.c.identity)
-        calls = sa.select(events.c.run_id, events.c.data).where(events.c.kind == "model_call")
+        calls = sa.select(events.c.run_id, events.c.kind, events.c.data).where(
+            events.c.kind.in_(["model_call", "charge_written_off"])
+        )
         for page in self._pages(query.where(runs.c.model_calls > 0)):
             by_id = {row.id: row for row in page}
             with self._database.reading() as connection:
                 found = connection.execute(calls.where(events.c.run_id.in_(by_id))).all()
-            for run_id, text in found:
+            for run_id, kind, text in found:
                 try:
-                    model = (call := json.loads(text))["model"]
+                    model = (data := json.loads(text))["model"]
+                    figures = (1, data) if kind == "model_call" else (0, reversal_of(data))
                 except (LookupError, TypeError, ValueError):
                     raise tampered(run_id, "a model call cannot be read") from None
                 run = by_id[run_id]
-                yield Charge(run_id, model, run.capability, run.identity, 1, call)
+                yield Charge(run_id, model, run.capability, run.identity, *figures)
 
     def erasable(self, before: float) -> Iterator[str]:
         """The outermost runs that had ended by then, and still have content."""

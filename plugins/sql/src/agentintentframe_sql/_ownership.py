@@ -21,9 +21,10 @@ from agentintentframe.storage import RunLog, recover
 from ._database import Database, Transaction
 from ._lease import Lease
 from ._reader import Reader
-from ._schema import effects, runs
+from ._schema import effects, locks, runs, storable
 from ._writer import Cursor, Fenced, Tenure, Writer, heading_row, root_of
 
+_CANCEL = "cancel "  # no other lock's name has a space, since those are digests
 _THIS_RUN = runs.c.id == sa.bindparam("run")
 _DISOWN = runs.update().where(_THIS_RUN, runs.c.tenure == sa.bindparam("mine"))
 _GIVE_UP_EFFECTS = effects.update().where(effects.c.root == sa.bindparam("run"))
@@ -50,6 +51,11 @@ class Ownership:
         self._take_unused = runs.update().where(_THIS_RUN, runs.c.length == 0, free | superseded)
         self._roots: weakref.WeakValueDictionary[str, RunLog] = weakref.WeakValueDictionary()
         self._mutex = new_lock()
+        self._request = database.insert_new(locks)
+        self._requests = sa.select(locks.c.name, locks.c.holder).where(
+            locks.c.name.startswith(_CANCEL), lease.is_live(locks.c.owner)
+        )
+        lease.on_beat = weakref.WeakMethod(self._obey_cancellations)
 
     def begin_afresh(self) -> None:
         """In a forked child, whose copies of its parent's runs must write nothing."""
@@ -137,6 +143,24 @@ class Ownership:
             with root.lock:
                 tenure.amenders -= 1
                 self._flush(root, tenure)
+
+    @contextmanager
+    def request_cancel(self, log: RunLog, by: str) -> Iterator[None]:
+        """The request is a lock, which ends with this lease. The owner's heartbeat sees it."""
+        row = {"name": _CANCEL + log.run_id, "holder": storable(by), "owner": self._lease.owner()}
+        mine = locks.delete().where(locks.c.name == row["name"], locks.c.owner == row["owner"])
+        self._database.write(lambda it: it.change(self._request, row), sync=False)
+        try:
+            yield
+        finally:
+            self._lease.eventually(lambda: self._database.write(lambda it: it.change(mine, {})))
+
+    def _obey_cancellations(self) -> None:
+        with self._mutex:
+            walked = {name: root for name, root in self._roots.items() if root.cancel is not None}
+        for name, by in self._database.rows(self._requests, {}) if walked else ():
+            if (root := walked.get(name.removeprefix(_CANCEL))) and (cancel := root.cancel):
+                cancel(by)
 
     def commit(self, log: RunLog) -> None:
         root = root_of(log)

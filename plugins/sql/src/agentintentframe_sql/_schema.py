@@ -57,7 +57,7 @@ events = _table(
 contents = _table("contents", 2, run_id=Text, seq=Int, salt=Text, body=Text)
 # Policies and lists of versions, stored once under their hash.
 documents = _table("documents", digest=Text, body=Text)
-# Side effects that have begun and are not settled.
+# Side effects that have begun and are not settled and, with no owner, those that failed.
 effects = _table("effects", id=Text, root=Text, guard=Text, owner=Text, unknown=Flag)
 locks = _table("locks", name=Text, holder=Text, owner=Text)
 # `ceiling` is the limit that the latest call was held to. It is shown, and decides nothing.

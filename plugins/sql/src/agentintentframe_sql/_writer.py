@@ -10,12 +10,13 @@ from functools import partial
 import sqlalchemy as sa
 
 import agentintentframe as aif
-from agentintentframe.storage import RunLog, encode_content, info_after, to_text
+from agentintentframe.storage import FAILED, RunLog, encode_content, info_after, to_text
 
+from ._account import budget_key
 from ._chain import content_digest, first_link, next_link, sha256, signature_of
 from ._database import Database, Row, Transaction
 from ._documents import policy_document, versions_document
-from ._lease import Lease
+from ._lease import SETTLE, Lease
 from ._schema import contents, documents, effects, events, runs, storable
 
 _SALT_BYTES = 16
@@ -25,7 +26,11 @@ _UPDATE_RUN = runs.update().where(
 _UPDATE_ROOT = _UPDATE_RUN.where(runs.c.tenure == sa.bindparam("mine"))
 # Emptied, not deleted: deleting makes SQLite move other runs' rows, which leaves copies of them.
 _ERASE = contents.update().where(contents.c.run_id == sa.bindparam("run"))
-_END_EFFECT = effects.delete().where(effects.c.id == sa.bindparam("effect"))
+# A guard is a digest of a tool's arguments. A failed effect's has no owner.
+_FORGET_FAILURES = effects.delete().where(
+    effects.c.root == sa.bindparam("run"), effects.c.owner.is_(None)
+)
+END_EFFECT = effects.delete().where(effects.c.id == sa.bindparam("effect"))
 GIVE_UP_EFFECT = effects.update().where(effects.c.id == sa.bindparam("effect")).values(unknown=True)
 
 
@@ -111,7 +116,9 @@ class Writer:
         self._effect_changes = {
             "effect_started": database.insert_new(effects),
             "effect_unknown": GIVE_UP_EFFECT,
-            "effect_settled": _END_EFFECT,
+            "effect_settled": END_EFFECT,
+            "effect_failed": effects.update().where(effects.c.id == sa.bindparam("effect")),
+            "content_erased": _FORGET_FAILURES,
         }
 
     def write(self, root: RunLog, tenure: Tenure, let_go: bool) -> bool:
@@ -150,6 +157,8 @@ class Writer:
             transaction.insert(contents, batch.contents)
             for kind, values in batch.effects:
                 transaction.change(self._effect_changes[kind], values)
+            for credit in batch.credits:
+                transaction.rows(SETTLE, credit)
             if batch.erases:
                 transaction.change(_ERASE, {"run": batch.log.run_id, "salt": None, "body": None})
         for digest, text in sorted(fresh.items()):
@@ -200,6 +209,7 @@ class _Batch:
         self.events: list[tuple[object, ...]] = []
         self.contents: list[tuple[object, ...]] = []
         self.effects: list[tuple[str, Row]] = []
+        self.credits: list[Row] = []
         self.documents: dict[str, str] = {}
         self.erases = False
         if entries := log.entries[cursor.length : length]:
@@ -218,10 +228,17 @@ class _Batch:
                 begun = {"id": data["effect"], "root": root_of(log).run_id, "owner": owner}
                 begun |= {"guard": sha256(content["guard"]), "unknown": False}
                 self.effects.append((kind, begun))
+            elif kind == "effect_settled" and data.get("failed") and content:
+                kept = {"guard": sha256(FAILED + content["guard"]), "owner": None, "unknown": True}
+                self.effects.append(("effect_failed", kept | {"effect": data["effect"]}))
             elif kind in ("effect_unknown", "effect_settled"):
                 self.effects.append((kind, {"effect": data["effect"]}))
+            elif kind == "charge_written_off":
+                back = {"amount": 0, "cost": -data["cost_picos"]}
+                self.credits += (back | {"budget": budget_key(name)} for name in data["budgets"])
             elif kind == "content_erased":
                 self.erases = True
+                self.effects.append((kind, {"run": root_of(log).run_id}))
 
     def _add(self, seq: int, at: float, kind: str, data: str, content: Row | None) -> None:
         run_id, digest = self.log.run_id, None

@@ -61,7 +61,7 @@ def said_of(role: str, reason: aif.Reason, run_id: str = "") -> aif.Reason:
         "runtime.run(frame).error or runtime.journal.content(run_id)",
         f"pipeline.journal.content({run_id!r})",
     )
-    return aif.Reason(reason.code, f"The {role}: {words}", reason.retryable)
+    return replace(reason, message=f"The {role}: {words}")
 
 
 def _profiles(role: Role) -> dict[aif.IntentType, aif.DispatchProfile]:

@@ -1,6 +1,7 @@
 """One request of the application's, as JSON, and what the gate makes of it."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 import agentintentframe as aif
@@ -80,14 +81,26 @@ class Asked:
     def granted_tools(self) -> list[Json]:
         return [tool for form, tool in self._tools if form and form[0] in self._granted]
 
-    def calls_made(self) -> list[tuple[aif.ToolCall, str]]:
-        return [(c, r if isinstance(r, str) else json_text(r)) for c, r in self._made]
+    def calls_made(self) -> list[tuple[aif.ToolCall, str] | None]:
+        """With `None` where the user's last message came."""
+        made = [(c, r if isinstance(r, str) else json_text(r)) for c, r in self._made]
+        if not made:
+            return []
+        since = list(takewhile(lambda turn: not _is_from_the_user(turn), reversed(self.turns)))
+        before = len(made) - len(list(self.api.calls_made(since[::-1])))
+        return [*made[:before], None, *made[before:]]
 
     def request(self, tools: list[Json], more: list[Json]) -> aif.ModelRequest:
         """Any other member may reach the model too, as a schema does, so all count as input."""
         rest = {k: v for k, v in self.body.items() if k not in (self.api.conversation, "tools")}
         messages = self._messages + [_as_message(turn) for turn in more]
         return aif.ModelRequest(self.spec, messages, json_text(rest), tools)
+
+
+def _is_from_the_user(turn: Json) -> bool:
+    """Anthropic's API sends tools' results in the user's turn."""
+    blocks = content if isinstance(content := turn.get("content"), list) else [{}]
+    return turn.get("role") == "user" and any(b.get("type") != "tool_result" for b in blocks)
 
 
 def _as_message(turn: Json) -> Json:

@@ -70,9 +70,10 @@ class _Enforced:
 
     def _calls_in(self, reply: aif.ModelResponse) -> list[aif.ToolCall]:
         gate = self._invocation.gate
+        if made := self._asked.calls_made():  # checks read their results
+            gate.recall(made)
         if not reply.tool_calls or gate.truncated:
             return []
-        gate.recall(self._asked.calls_made())
         return reply.calls_with_ids(len(self._more))
 
     def _completion(

@@ -194,8 +194,8 @@ class Observed:
             watch.model_call(request, aif.ModelResponse())
             return ()
         watch.model_call(request, reply)
-        if reply.tool_calls:
-            watch.recall(asked.calls_made())
-        else:
+        if made := asked.calls_made():  # checks read their results
+            watch.recall(made)
+        if not reply.tool_calls:
             watch.answer = reply.text
         return reply.tool_calls

@@ -1,0 +1,70 @@
+"""What earlier side effects mean for a proposed one: that it is done, barred, or in doubt."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from .._journal.journal import FAILED
+from .._journal.log import Data
+from .._policy.terms import Terms
+from .._tools.arguments import Arguments, identity_of
+from .._tools.tool import Tool
+from .deeds import Deeds, Proposal
+from .enclosure import Enclosure
+
+DOUBTS = ("gate:repeat", "gate:failed")  # the rule ids under which the gate itself may ask
+ALREADY_MADE = "This exact call was already made, and was not run again."
+
+
+class Obstacle(NamedTuple):
+    """Why a call is not run. The model is told `words`, and `earlier` is a repeat's result."""
+
+    check: str
+    words: str
+    earlier: Data | None = None
+    for_the_record: str = ""
+
+
+def guard_of(arguments: Arguments, terms: Terms) -> str:
+    """With no key, one caller's failed call says nothing of another's."""
+    whose = None if arguments.key else identity_of([terms.identity.name, terms.context])
+    return arguments.key or f"{arguments.signature} {whose}"
+
+
+def obstacle_to(
+    call: Proposal,
+    tool: Tool,
+    terms: Terms,
+    here: Enclosure,
+    blocker: Callable[[str], str | None],
+) -> Obstacle | None:
+    """If there is none, `call.doubts` says what a person must be asked."""
+    deeds: Deeds = here.deeds
+    key, repeatable = terms.policy.key_of(tool), terms.policy.is_repeatable(tool)
+    call.doubts = {}
+    earlier = deeds.identical_to(call)
+    if earlier is not None and not repeatable:
+        if key or earlier is deeds.latest:
+            return Obstacle("repeat", ALREADY_MADE, earlier)
+        call.doubts["gate:repeat"] = (
+            f"{tool.name} has already run with these arguments, but something has happened since, "
+            "so this may be meant. Mark the tool repeatable if such calls should run, or give it a "
+            "key if they should not."
+        )
+    for outer in here.outer_holdings():
+        same = outer.call.signature == call.signature or outer.call.guard == call.guard
+        if same and outer.call.name == call.name:
+            return Obstacle("repeat", "The same call is already under way.")
+    if earlier is None and key and deeds.has_used_key_of(call):
+        return Obstacle("key", f"{tool.name} has already been run for this {' and '.join(key)}.")
+    # A journal of format 1 blocked a call by its spelling alone.
+    as_spelt = call.arguments.key_as_spelt or call.arguments.spelling
+    if effect_id := blocker(call.guard) or (as_spelt != call.guard and blocker(as_spelt)):
+        words = "An earlier call on the same thing may have happened. A person must resolve it."
+        # The id names another run, perhaps another tenant's, so the model is not told it.
+        return Obstacle("unknown-effect", words, for_the_record=f"It is the effect {effect_id}.")
+    call.failed_effect = None if repeatable else blocker(FAILED + call.guard)
+    if call.failed_effect:
+        call.doubts["gate:failed"] = (
+            "An earlier call on the same thing failed, and may have acted before it did."
+        )
+    return None
