@@ -311,3 +311,28 @@ def test_items_that_cannot_be_read_leave_the_output_as_it_is(aif, write, source)
 def test_a_document_that_is_nan_is_missing(aif, write):
     write("i.jsonl", '{"text": NaN}')
     assert "is empty" in aif("batch frame.yaml i.jsonl --out out.jsonl").err
+
+
+def test_a_row_holds_no_draft_that_a_tool_got_from_a_nested_run(aif, write):
+    app = """
+        import agentintentframe as aif
+
+        writer = aif.FrameRuntime(aif.CallableExecutor(lambda prompt: "Ask kim@example.com."))
+
+        @aif.tool
+        def issue_refund(order: str) -> str:
+            return writer.execute(aif.request("write").objective("Write.").build()).answer
+
+        script = [aif.ToolCall("issue_refund", {"order": "A"}), "Ask kim@example.com."]
+        policy = aif.OrgPolicy(
+            privileged_capabilities=["support.refund"], required_criteria=["no_pii"]
+        )
+        executor = aif.AgentExecutor(aif.ScriptedModel(script))
+        runtime = aif.FrameRuntime(executor, policy, tools=[issue_refund])
+        """
+    write("desk.py", app)
+    write("items.jsonl", '{"id": 1}')
+    aif("batch refund.yaml items.jsonl --out out.jsonl --app desk:runtime")
+    (row,) = rows()
+    assert (row["codes"], row["effects"][0]["status"]) == (["CRITERIA_FAILED"], "done")
+    assert "kim@" not in json.dumps(row)

@@ -274,6 +274,9 @@ def test_no_view_of_the_command_line_shows_a_draft_unless_asked(plot, capfd, tmp
     runs = [*outer, *nested]
     lists = ["runs --limit 0", "costs --by run", f"whatif --criteria {criteria} {' '.join(runs)}"]
     assert printed(*lists, *(f"runs show {run}" for run in runs)) == {"database"}
+    assert printed(*(f"replay {run}" for run in runs)) - OPERATORS == ASKED
+    ended = [f"resume api:bot:{key}" for key in ("refused", "delegated", "reworded", "nested")]
+    assert printed(*ended) == {"answer", "argument", "result", "denial"}
     assert printed("approvals") == {"argument", "fact", "question"} | ASKED
     assert printed(*(f"runs show {run} --content" for run in runs)) == EVERYTHING
 

@@ -6,13 +6,15 @@ from pathlib import Path
 import click
 
 import agentintentframe as aif
+from agentintentframe.storage import outcome_of
 
 from ._commands import installed, load_command
 from ._errors import Exit, Misuse, without_passwords
 from ._journal import NoJournal, app_option, journal_option, open_journal
 from ._output import STATUS_COLOURS, json_option, print_json, say_row
-from ._selection import NoSuchRun, full_id, outermost
+from ._selection import NoSuchRun, full_id
 from ._user_code import user_code
+from ._visibility import view_of
 from ._wording import counted, dollars
 
 # The command that a plugin offers, if it keeps runs in folders.
@@ -34,7 +36,7 @@ def replay(run: str, journal_url: str | None, app: str | None, as_json: bool) ->
     if is_folder and Path(run).name != run:
         return _replay_folder(run, as_json)
     try:
-        report, nested = _replay_run(run, journal_url, app)
+        report = _replay_run(run, journal_url, app)
     except (NoSuchRun, NoJournal):
         if not is_folder and (os.sep in run or os.path.isfile(run)):  # noqa: PTH113
             raise Misuse(
@@ -46,21 +48,19 @@ def replay(run: str, journal_url: str | None, app: str | None, as_json: bool) ->
         return _replay_folder(run, as_json)
     report.problems = list(map(without_passwords, report.problems))
     if as_json:
-        document = report.to_dict()
-        for content in ("answer", "data", "assessment") if nested and report.outcome else ():
-            document["outcome"].pop(content, None)  # the run around it may have rejected that
-        print_json(document)
+        print_json(report.to_dict())
     else:
         _show(report)
     return Exit.OK if report.ok else Exit.REFUSED
 
 
-def _replay_run(run: str, journal_url: str | None, app: str | None) -> tuple[aif.Replay, bool]:
-    """The report, and whether the run is nested in another."""
+def _replay_run(run: str, journal_url: str | None, app: str | None) -> aif.Replay:
     with open_journal(journal_url, app) as journal, user_code():
         try:
             report = aif.replay(journal, run_id := full_id(journal, run))
-            return report, report.outcome is not None and outermost(journal, run_id) != run_id
+            if report.outcome is not None:
+                report.outcome = outcome_of(view_of(journal.require(run_id), "approver").log)
+            return report
         except aif.RunStateError:
             raise NoSuchRun(run) from None
 

@@ -20,6 +20,7 @@ from ._options import RuntimeOptions
 from ._output import note, note_row, print_json, say
 from ._progress import Progress
 from ._user_code import user_code
+from ._visibility import printable
 
 _STATUSES = {"fulfilled": Exit.OK, "refused": Exit.REFUSED, "pending": Exit.PENDING}
 _IF_UNRECORDED = "If the journal has no such run, no call was made: run the frame again."
@@ -65,6 +66,7 @@ class Sitting:
                     outcome = go(runtime)
                     if approve and has_terminal():
                         outcome = ask_until_settled(runtime, outcome)
+                    outcome = printable(runtime.journal, outcome)
                     show_ending(self.base, outcome, unsupplied)
                     show_errors(runtime, outcome, show_error)
             except BaseException as error:

@@ -5,9 +5,12 @@ show more. The tables name what is shown: a new event, or a new field, is hidden
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
-from agentintentframe.storage import Entry, RunLog, awaited_in, to_text
+import agentintentframe as aif
+from agentintentframe.storage import Entry, RunLog, awaited_in, outcome_of, to_text
 
 # Whoever has the journal itself, as `aif` does, is an approver. "content" is shown everything.
 Reader = Literal["submitter", "viewer", "approver", "content"]
@@ -65,6 +68,18 @@ def view_of(log: RunLog, reader: Reader) -> View:
             run.entries[step] = at, kind, data, content
     why = _NOT_FOR_SUBMITTERS if reader == "submitter" else _MAY_BE_A_DRAFT
     return View(copy, why if is_short else None)
+
+
+def printable(journal: aif.Journal, outcome: aif.Outcome) -> aif.Outcome:
+    """An outermost run's outcome, with its calls as an approver may see them.
+
+    If the journal has failed, it is left whole, since nothing else can tell what was done.
+    """
+    if outcome.decisions and "JOURNAL_ERROR" not in outcome.codes:
+        with suppress(aif.JournalError, aif.RunStateError):
+            shown = outcome_of(view_of(journal.require(outcome.run_id), "approver").log)
+            return replace(outcome, decisions=shown.decisions, effects=shown.effects)
+    return outcome
 
 
 class _Rule:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import agentintentframe as aif
 
 from .._remedies import in_cli_terms
+from .._visibility import printable
 from .items import BadRow, Item
 from .output import Output, Row, row_of, row_of_bad
 from .tally import Tally
@@ -55,7 +56,7 @@ class Batch:
         tally = self.tally
         jobs = (replace(job, turn=turn) for turn, job in enumerate(self._jobs()))
         for job, outcome in engine(jobs):
-            self._record(row_of(job, outcome))
+            self._record(row_of(job, outcome and printable(self.runtime.journal, outcome)))
             self._judge(job, outcome)
         for job in self._held_back:
             self._record(row_of(job, None))
