@@ -4,6 +4,7 @@ from ._batch.deferred import adefer, defer, take_up
 from ._batch.job import MOST_RUNS_WHILE_LIMITED, was_turned_away
 from ._errors import TamperedError
 from ._gate.pace import Pace
+from ._gate.repeats import compared_as
 from ._journal.budget import Account, Balance, Fit
 from ._journal.codec import decode_content, encode_content, encode_policy, to_text
 from ._journal.journal import FAILED
@@ -42,6 +43,7 @@ __all__ = [
     "adefer",
     "awaited_in",
     "budget_entry",
+    "compared_as",
     "decode_content",
     "defer",
     "encode_content",

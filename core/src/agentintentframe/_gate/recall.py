@@ -15,11 +15,10 @@ from .._tools.arguments import (
     arguments_of,
     identity_of,
     parse_arguments,
-    read_arguments,
 )
 from .._tools.tool import plain_name
 from .deeds import Deeds, intent_of, rule_args_in
-from .repeats import ALREADY_MADE, guard_of
+from .repeats import ALREADY_MADE, compared_as, guard_of
 
 # A call with its result's text, or `None` where a user's message came between calls.
 Made = tuple[ToolCall, str] | None
@@ -75,10 +74,8 @@ def _record_of(call: ToolCall, result: str, terms: Terms, requested: dict[str, s
     name, args = encodable(call.name), parse_arguments(call.args)
     tool = terms.registry.called(name)
     name, key = (tool.name, terms.policy.key_of(tool)) if tool else (requested.get(name, name), ())
-    try:
-        arguments = read_arguments(tool, args, key) if tool else None
-    except InvalidArguments:  # it was run all the same, perhaps under an older schema
-        arguments = None
+    # Arguments that are invalid now were run all the same, perhaps under an older schema.
+    arguments = tool and compared_as(tool, args, terms.policy)
     arguments = arguments or arguments_of(name, args, args, args, (), key, {})
     entry = terms.policy.entry_for(name)
     record = {"tool": name, "text": encodable(result)} | intent_of(

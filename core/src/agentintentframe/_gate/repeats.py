@@ -1,12 +1,19 @@
 """What earlier side effects mean for a proposed one: that it is done, barred, or in doubt."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .._journal.journal import FAILED
 from .._journal.log import Data
+from .._policy.policy import OrgPolicy
 from .._policy.terms import Terms
-from .._tools.arguments import Arguments, identity_of
+from .._tools.arguments import (
+    Arguments,
+    InvalidArguments,
+    identity_of,
+    parse_arguments,
+    read_arguments,
+)
 from .._tools.tool import Tool
 from .deeds import Deeds, Proposal
 from .enclosure import Enclosure
@@ -22,6 +29,14 @@ class Obstacle(NamedTuple):
     words: str
     earlier: Data | None = None
     for_the_record: str = ""
+
+
+def compared_as(tool: Tool, args: dict[str, Any] | str, policy: OrgPolicy) -> Arguments | None:
+    """A call's arguments as the gate compares them, or `None` if it would find them invalid."""
+    try:
+        return read_arguments(tool, parse_arguments(args), policy.key_of(tool))
+    except InvalidArguments:
+        return None
 
 
 def guard_of(arguments: Arguments, terms: Terms) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import agentintentframe as aif
-from agentintentframe.storage import RunLog, has_ended
+from agentintentframe.storage import RunLog, compared_as, has_ended
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,12 @@ class Call:
     @classmethod
     def of(cls, tool: aif.Tool, arguments: str, policy: aif.OrgPolicy) -> Call:
         """Arguments are compared as the gate compares them. It will deny any that are invalid."""
-        read = aif.compare_call(tool, arguments, policy)
+        read = compared_as(tool, arguments, policy)
         if read is None:
             return cls(tool, {}, digest([tool.name, arguments]), None)
-        numbers = {name: v for name, v in read.values.items() if number_in(v) is not None}
-        return cls(tool, numbers, digest(read.signature), read.key and digest([tool.name, read.key]))
+        numbers = {name: v for name, v in read.values.items() if type(v) in (int, float)}
+        target = None if read.key is None else digest([tool.name, read.key])
+        return cls(tool, numbers, digest(read.signature), target)
 
 
 def digest(value: Any) -> str:
@@ -50,7 +51,8 @@ class Record:
     call: Call
     ended: bool
     updated_at: float
-    state: Literal["idle", "waiting", "rejected", "unknown", "read", "done"] = "idle"
+    state: Literal["idle", "waiting", "rejected", "unknown", "read", "failed", "done"] = "idle"
+    acted_at: float = 0.0  # when its effect began, if it had or may have had one
     answer: str | None = None
     item_id: str = ""
     expires_at: float = math.inf
@@ -58,7 +60,7 @@ class Record:
     @classmethod
     def of(cls, log: RunLog, call: Call) -> Record:
         record = cls(log.run_id, call, has_ended(log), log.entries[-1][0])
-        for _, kind, data, _ in log.entries:
+        for at, kind, data, _ in log.entries:
             if kind == "approval_requested":
                 record.state, record.item_id = "waiting", data["approval"]
                 record.expires_at = data["expires_at"]
@@ -66,11 +68,14 @@ class Record:
                 record.state = "rejected"
             elif kind == "effect_started":
                 record.state, record.item_id = "unknown", data["effect"]
-                record.expires_at = math.inf
+                record.expires_at, record.acted_at = math.inf, at
             elif kind == "effect_settled":
-                record.state = "done" if data["happened"] else "idle"
+                record.state = "failed" if data.get("failed") else "done"
+                if not data["happened"]:
+                    record.state, record.acted_at = "idle", 0.0
             elif kind == "tool_result":
                 record.state = "read"
+        record.ended &= record.state != "unknown"  # a cancelled run's effect may yet be resolved
         if record.ended and record.state == "waiting":  # it expired, or a deny beat it
             record.state = "idle"
         if record.state in ("done", "rejected"):
@@ -80,4 +85,4 @@ class Record:
     @property
     def counts(self) -> bool:
         """Whether it is in the totals. An effect that may have happened is."""
-        return self.state in ("done", "unknown", "read")
+        return self.state in ("done", "unknown", "failed", "read")

@@ -18,10 +18,7 @@ from ._sdk import Wire, error_code
 from ._transports import by_command, by_url
 
 _BACKTRACKS = re.compile(r"\(\?<?[=!]|\\[1-9k]")
-
-
-class RemoteFailure(Exception):
-    """The server reported an error, which does not say that it did nothing first."""
+_DECIMAL = "^(?!^[-+.]*$)[+-]?0*"  # pydantic's pattern for one, which the gate knows
 
 
 class RemoteTools:
@@ -66,8 +63,8 @@ def connect(
 ) -> RemoteTools:
     """List the tools of a URL or a command. It blocks, and raises `aif.ConfigError` on a failure.
 
-    A tool has side effects unless it is among `read_only`, or that is a policy which says so. An
-    error from one leaves its effect unknown, unless it is among `clean_errors`. Options name tools
+    A tool has side effects unless it is among `read_only`, or that is a policy which says so. After
+    an error from one, the same call waits for a person, unless it is among `clean_errors`. Options name tools
     as the runtime will, with the `prefix`. `timeout` is in seconds, for each call.
     """
     if not 0 < timeout < math.inf:
@@ -156,8 +153,12 @@ def _checkable(schema: Any) -> Any:
     return {
         key: inner if key in ("default", "const", "enum") else _checkable(inner)
         for key, inner in schema.items()
-        if not (key == "pattern" and isinstance(inner, str) and _BACKTRACKS.search(inner))
+        if not (key == "pattern" and isinstance(inner, str) and _backtracks(inner))
     }
+
+
+def _backtracks(pattern: str) -> bool:
+    return not pattern.startswith(_DECIMAL) and bool(_BACKTRACKS.search(pattern))
 
 
 def _handler(link: Link, name: str, errors_are_clean: bool) -> Callable[..., str]:
@@ -179,6 +180,8 @@ def _handler(link: Link, name: str, errors_are_clean: bool) -> Callable[..., str
             return text
         status = status_of(result)
         is_clean = errors_are_clean if status is None else status in NOTHING_HAPPENED
-        raise (aif.ToolError if is_clean else RemoteFailure)(str(text))
+        if status == "unknown":  # a gateway's own call did not finish
+            raise TimeoutError(str(text))
+        raise (aif.ToolError if is_clean else aif.ToolFailed)(str(text))
 
     return call

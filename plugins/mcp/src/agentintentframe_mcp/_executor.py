@@ -35,5 +35,7 @@ class McpCallExecutor:
             invocation.gate.note("mcp_session", {"rule": inputs["rule"], "run": inputs["run"]})
             return aif.Completion(inputs["answer"])
         call = aif.ToolCall(json.loads(inputs["tool"]), inputs["arguments"])
+        if inputs.get("made_before"):  # and something came after it, so the gate asks a person
+            invocation.gate.recall([(call, ""), None])
         result = self.results[invocation.run_id] = invocation.gate.call_tool(call)
         return aif.Completion(result.text if result.text.strip() else "(no output)")

@@ -80,7 +80,9 @@ class Gateway:
             if not self._is_remembered(tool):
                 return self._reply(self._execute(self._frames[name], inputs))
             with self._session.turn():
-                return self._in_turn(Call.of(tool, inputs["arguments"]), inputs)
+                return self._in_turn(
+                    Call.of(tool, inputs["arguments"], self._runtime.policy), inputs
+                )
         except Busy:
             return reply("denied", "Not run: an earlier call is still under way. Try again later.")
         except Exception as error:
@@ -96,6 +98,8 @@ class Gateway:
         if own is not None:
             outcome = self._runtime.resume(own.run_id)
         else:
+            if self._session.may_mean_again(call):
+                inputs = inputs | {"made_before": True}
             outcome = self._execute(self._frames[call.tool.name], inputs, self._session.trace_id)
         answer = self._reply(outcome)
         self._session.read(outcome.run_id)

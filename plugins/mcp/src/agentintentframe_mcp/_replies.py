@@ -30,6 +30,8 @@ def reply_to(outcome: aif.Outcome, result: aif.ToolResult | None, checked: bool)
     if result is not None and result.is_error:
         status = "failed" if result.ran else "denied"
     answer = reply(status, outcome.answer, run_id=run_id)
+    if status == "failed" and outcome.effects:  # it may have acted first
+        return reply(status, outcome.answer, run_id=run_id, effect_id=outcome.effects[0].id)
     return answer | _other_parts(result) if result and status == "done" and not checked else answer
 
 

@@ -48,4 +48,6 @@ def reply(status: Status, text: str, **ids: str) -> dict[str, Any]:
 def status_of(result: dict[str, Any]) -> object:
     """What a gateway said of its call. Any other server says nothing."""
     said = result.get("_meta", {}).get(META_KEY)
-    return said.get("status") if isinstance(said, dict) else None
+    if not isinstance(said, dict) or (said.get("status") == "failed" and "effect_id" in said):
+        return None  # the gateway knows no more than that the tool reported an error
+    return said.get("status")

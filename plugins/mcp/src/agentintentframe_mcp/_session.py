@@ -63,6 +63,7 @@ class Session:
         self._open: dict[str, Record] = {}  # those whose runs have not ended
         self._settled: dict[str, Record] = {}  # the latest that was done or rejected, by signature
         self._targets: dict[str, Record] = {}  # the latest that was done, by key
+        self._effects: dict[str, float] = {}  # when each run acted
         self._ages: list[tuple[float, str]] = []
 
     @contextmanager
@@ -85,17 +86,25 @@ class Session:
         """The run that a retry of this call goes on with."""
         return next((r for r in self._open.values() if r.call.signature == call.signature), None)
 
+    def may_mean_again(self, call: Call) -> bool:
+        """Whether the same call is done, and another side effect has come since."""
+        earlier = self._settled.get(call.signature)
+        if earlier is None or earlier.state != "done":
+            return False
+        return any(at > earlier.acted_at for at in reversed(self._effects.values()))
+
     def objection_to(self, call: Call, own: Record | None) -> Objection | None:
         if own is not None and own.state not in ("idle", "waiting"):
             return None  # its run has only to report
         tool, earlier = call.tool, self._settled.get(call.signature)
         if earlier and earlier.state == "rejected":
             return Objection("rejected", earlier.run_id, earlier.answer or "It was rejected.")
-        if earlier and not tool.repeatable:
+        key = " and ".join(self._runtime.policy.key_of(tool))
+        repeats = earlier is not None and not self._runtime.policy.is_repeatable(tool)
+        if earlier and repeats and (key or not self.may_mean_again(call)):
             words = "This exact call was already made, and was not run again."
             result = f" Its earlier result: {earlier.answer}" if earlier.answer else ""
             return Objection("repeat", earlier.run_id, words + result)
-        key = " and ".join(tool.key)
         used = self._targets.get(call.target or "")
         if used and used.call.signature != call.signature:
             return _denial("key", used, f"{tool.name} has already been run for this {key}.")
@@ -103,14 +112,13 @@ class Session:
         for other in self._open.values():
             if other is own:
                 continue
-            # Without a key, nothing tells a reworded retry from a new call.
-            related = other.call.tool is tool and other.call.target == call.target
+            related = call.target is not None and other.call.target == call.target
             if other.state == "unknown" and related:
                 words = f"An earlier call may have happened. A person must resolve {other.item_id}."
                 return _denial("unknown-effect", other, words)
             if other.state == "waiting" and time.time() < other.expires_at and own is None:
                 waiting.append(other)
-                if related and key:
+                if related:
                     words = f"Another call for this {key} has the approval {other.item_id} open."
                     return _denial("key", other, f"{words} Retry that call, unchanged.")
         if len(waiting) >= MOST_WAITING:
@@ -127,7 +135,7 @@ class Session:
             return
         inputs = started["frame"].inputs
         if tool := self._runtime.tools.get(json.loads(inputs["tool"])):
-            self._remember(Record.of(log, Call.of(tool, inputs["arguments"])))
+            self._remember(Record.of(log, Call.of(tool, inputs["arguments"], self._runtime.policy)))
 
     def _catch_up(self) -> None:
         now = time.time()
@@ -168,6 +176,8 @@ class Session:
         self._records[record.run_id] = record
         if record.counts:
             self._totals.count(call.tool.name, call.numbers, 1)
+        if record.acted_at:
+            self._effects[record.run_id] = record.acted_at
         if not record.ended:
             self._open[record.run_id] = record
         else:
@@ -182,6 +192,7 @@ class Session:
             return
         call = record.call
         self._open.pop(run_id, None)
+        self._effects.pop(run_id, None)
         if record.counts:
             self._totals.count(call.tool.name, call.numbers, -1)
         for index, name in ((self._settled, call.signature), (self._targets, call.target or "")):

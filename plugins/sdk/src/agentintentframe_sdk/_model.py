@@ -208,7 +208,14 @@ class SdkModel(ABC):
             max_tokens, temperature if self.dialect.takes_temperature else None
         )
         settings = {name: value for name, value in settings.items() if value is not None}
-        return self._conversation(system, messages, tools) | settings
+        try:
+            return self._conversation(system, messages, tools) | settings
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            reason = (
+                "The conversation could not be written as a request. In history=, give each tool "
+                "call an id, a name and args, and each tool's turn a tool_call_id."
+            )
+            raise aif.ExecutorError(reason, billed=False, detail=repr(error)) from None
 
     def _conversation(self, system: str, messages: list[Json], tools: list[Json]) -> Json:
         messages = [_with_plain_names(m) if m.get("tool_calls") else m for m in messages]
