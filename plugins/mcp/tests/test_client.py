@@ -85,7 +85,23 @@ def test_a_gateway_passes_on_only_what_its_criteria_have_read(unruly):
     assert result["content"] == [{"type": "text", "text": "Here.\n[image: image/png]"}]
 
 
-@pytest.mark.parametrize("name", ["fail", "invalid", "crash", "garble", "die"])
+@pytest.mark.parametrize("name", ["fail", "invalid"])
+def test_after_a_reported_error_only_the_same_call_waits_for_a_person(unruly, name):
+    journal = aif.MemoryJournal()
+    with connect(unruly.command) as tools:
+
+        def call(name):
+            model = aif.ScriptedModel([aif.ToolCall(name), "Done."])
+            runtime = runtime_of(tools).replace(executor=aif.AgentExecutor(model), journal=journal)
+            return runtime.execute(aif.request("mcp").objective("Go.").limits(tools=[name]).build())
+
+        first, again, other = call(name), call(name), call("echo")
+    assert (first.fulfilled, [effect.status for effect in first.effects]) == (True, ["failed"])
+    assert (again.approvals[0].rule_ids, other.fulfilled) == (["gate:failed"], True)
+    assert [name for name, *_ in unruly.effects] == [name, "echo"]
+
+
+@pytest.mark.parametrize("name", ["crash", "garble", "die"])
 def test_a_failure_after_the_call_has_left_is_an_unknown_effect(unruly, name):
     with connect(unruly.command) as tools:
         assert run(tools, name).codes == ["EFFECT_UNKNOWN"]

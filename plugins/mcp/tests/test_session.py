@@ -4,12 +4,14 @@ import random
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 from itertools import count
+from uuid import UUID
 
 import pytest
 
 import agentintentframe as aif
-from agentintentframe_mcp import _session
+from agentintentframe_mcp import Gateway, _session
 from agentintentframe_sql import SqlJournal
 
 # A context whose runs have the same trace id as those of an empty one.
@@ -122,16 +124,17 @@ def test_totals_decide_a_session_as_they_would_decide_one_run(desk, seed):
         earlier += [call] * allowed
 
 
-@pytest.mark.parametrize(("key", "other_order"), [(["order"], "done"), (None, "denied")])
+@pytest.mark.parametrize("key", [["order"], None])
 @pytest.mark.parametrize("happened", [True, False])
-def test_an_unknown_effect_is_not_tried_again_until_resolved(desk, key, other_order, happened):
+def test_an_unknown_effect_is_not_tried_again_until_resolved(desk, key, happened):
     gateway, desk.after_paying = desk.gateway(cap(100), key=key), time_out
     unknown = desk.refund(gateway, "A", 60)
     desk.after_paying = lambda: None
     assert (unknown["status"], desk.refund(gateway, "A", 60)) == ("unknown", unknown)
-    assert desk.refund(gateway, "A", 30, note="again")["status"] == "denied"
+    if key:
+        assert desk.refund(gateway, "A", 30, note="again")["status"] == "denied"
     assert desk.refund(gateway, "B", 41)["status"] == "denied"  # it counts towards the cap
-    assert desk.refund(gateway, "B", 40)["status"] == other_order
+    assert desk.refund(gateway, "B", 40)["status"] == "done"
     desk.office.resolve(unknown["effect_id"], happened=happened, by="dana")
     assert [desk.refund(gateway, "A", 60)["status"] for _ in range(2)] == ["done", "repeat"]
     assert desk.paid.count(("A", 60)) == (1 if happened else 2)
@@ -154,7 +157,62 @@ def test_the_window_forgets_what_was_done_but_never_an_unknown_effect(desk, late
     desk.refund(gateway, "B", 5)
     later(10**6)
     for each in (gateway, desk.gateway(**options)):
-        assert desk.refund(each, "C", 5)["status"] == "denied"
+        assert desk.refund(each, "B", 5)["status"] == "unknown"
+    assert desk.paid.count(("B", 5)) == 1
+
+
+def test_a_repeat_after_another_effect_waits_for_a_person_and_then_runs_once(desk):
+    gateway = desk.gateway(key=None)
+    statuses = [desk.refund(gateway, order, 5)["status"] for order in "AAB"]
+    asked = desk.refund(gateway, "A", 5)
+    assert [*statuses, asked["status"]] == ["done", "repeat", "done", "pending"]
+    assert "repeatable" in asked["text"]
+    desk.office.approve(asked["approval_id"], by="approver")
+    restarted = desk.gateway(key=None)
+    assert [desk.refund(restarted, "A", 5)["status"] for _ in range(2)] == ["done", "repeat"]
+    assert [order for order, _ in desk.paid] == ["A", "B", "A"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "statuses"),
+    [
+        ({"key": ["order"]}, ["done", "done", "repeat", "denied"]),
+        ({"repeatable": True}, ["done", "done", "done", "done"]),
+    ],
+)
+def test_the_policy_can_give_a_key_or_allow_repeats(desk, entry, statuses):
+    table = {"refund": {"action": "allow", **entry}}
+    gateway = desk.gateway(key=None, policy={"tools": table})
+    calls = [("A", 5), ("B", 5), ("A", 5), ("A", 6)]
+    assert [desk.refund(gateway, *call)["status"] for call in calls] == statuses
+
+
+def test_a_session_compares_arguments_as_the_handler_gets_them(desk):
+    closed = []
+
+    @aif.tool
+    def close(account: UUID, fee: Decimal):
+        """Close an account."""
+        closed.append(account)
+
+    policy, account = aif.OrgPolicy(privileged_capabilities=["mcp"]), str(UUID(int=0xABC))
+    gateway = Gateway(desk.office.replace(policy=policy, tools=[close]))
+    calls = [{"account": account, "fee": 1.5}, {"account": account.upper(), "fee": "1.50"}]
+    statuses = [desk.said(gateway.call_tool("close", call))["status"] for call in calls]
+    assert (statuses, len(closed)) == (["done", "repeat"], 1)
+
+
+def test_a_failed_call_holds_back_its_own_key_alone(desk):
+    def fail():
+        raise aif.ToolFailed("The bank said no.")
+
+    gateway, desk.after_paying = desk.gateway(), fail
+    failed = desk.refund(gateway, "A", 60)
+    desk.after_paying = lambda: None
+    assert (failed["status"], failed["text"]) == ("failed", "The bank said no.")
+    assert desk.refund(gateway, "B", 60)["status"] == "done"
+    desk.office.approve(desk.refund(gateway, "A", 59)["approval_id"], by="approver")
+    assert [desk.refund(gateway, "A", 59)["status"] for _ in range(2)] == ["done", "repeat"]
 
 
 @pytest.mark.parametrize(

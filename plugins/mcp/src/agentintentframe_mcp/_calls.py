@@ -52,7 +52,7 @@ class Record:
     ended: bool
     updated_at: float
     state: Literal["idle", "waiting", "rejected", "unknown", "read", "failed", "done"] = "idle"
-    acted_at: float = 0.0  # when its effect began, if it had or may have had one
+    acted_at: float = 0.0  # when its effect was reported or, until then, when it began
     answer: str | None = None
     item_id: str = ""
     expires_at: float = math.inf
@@ -73,6 +73,8 @@ class Record:
                 record.state = "failed" if data.get("failed") else "done"
                 if not data["happened"]:
                     record.state, record.acted_at = "idle", 0.0
+            elif kind == "handoff" and record.acted_at:
+                record.acted_at = at
             elif kind == "tool_result":
                 record.state = "read"
         record.ended &= record.state != "unknown"  # a cancelled run's effect may yet be resolved

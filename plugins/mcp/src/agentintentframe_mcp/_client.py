@@ -18,6 +18,7 @@ from ._sdk import Wire, error_code
 from ._transports import by_command, by_url
 
 _BACKTRACKS = re.compile(r"\(\?<?[=!]|\\[1-9k]")
+_INVALID_PARAMS = -32602
 _DECIMAL = "^(?!^[-+.]*$)[+-]?0*"  # pydantic's pattern for one, which the gate knows
 
 
@@ -64,8 +65,8 @@ def connect(
     """List the tools of a URL or a command. It blocks, and raises `aif.ConfigError` on a failure.
 
     A tool has side effects unless it is among `read_only`, or that is a policy which says so. After
-    an error from one, the same call waits for a person, unless it is among `clean_errors`. Options name tools
-    as the runtime will, with the `prefix`. `timeout` is in seconds, for each call.
+    an error from one, the same call waits for a person, unless it is among `clean_errors`. Options
+    name tools as the runtime will, with the `prefix`. `timeout` is in seconds, for each call.
     """
     if not 0 < timeout < math.inf:
         raise aif.ConfigError(f"The timeout is a positive number of seconds, not {timeout}.")
@@ -172,8 +173,10 @@ def _handler(link: Link, name: str, errors_are_clean: bool) -> Callable[..., str
         except Exception as error:
             code = error_code(error)
             # "Invalid params" is also how a server may reject its own output, after acting.
-            if code == METHOD_NOT_FOUND or (code == -32602 and errors_are_clean):
-                raise aif.ToolError(f"The tool's server refused the call: {error}") from error
+            if code in (METHOD_NOT_FOUND, _INVALID_PARAMS):
+                is_clean = errors_are_clean or code == METHOD_NOT_FOUND
+                words = f"The tool's server refused the call: {error}"
+                raise (aif.ToolError if is_clean else aif.ToolFailed)(words) from error
             raise
         text = RemoteResult.of(result)
         if not result.get("isError"):
