@@ -18,7 +18,9 @@ import agentintentframe as aif
 
 from ._artifacts import artifact_option, read_artifacts
 from ._batches.batch import Batch, Engine
+from ._batches.edits import Edits
 from ._batches.forecast import forecast_of, show_forecast
+from ._batches.history import History
 from ._batches.items import can_reread, read_items
 from ._batches.output import Output
 from ._batches.tally import Tally
@@ -70,6 +72,13 @@ def _amount(ctx: click.Context, flag: click.Parameter, values: tuple[str, ...]) 
 @click.option(
     "--retry-failed", is_flag=True, help="Also retry what would only fail again unchanged."
 )
+@click.option(
+    "--redo",
+    metavar="ID",
+    multiple=True,
+    help="Run this changed item, though its side effects may be repeated. Repeatable.",
+)
+@click.option("--redo-all", is_flag=True, help="The same, for every item that would be held.")
 @click.option("--queue", is_flag=True, help="Leave the work to aif worker, on any machines.")
 @artifact_option
 @runtime_options
@@ -84,6 +93,8 @@ def batch(
     budget: Decimal | None,
     dry_run: bool,
     retry_failed: bool,
+    redo: tuple[str, ...],
+    redo_all: bool,
     queue: bool,
     artifacts: tuple[str, ...],
     options: RuntimeOptions,
@@ -112,6 +123,7 @@ def batch(
             raise Misuse("The app has a budget, which --budget would lift. Leave one of them out.")
         template = Template(frame, runtime, read_artifacts(artifacts, frame), context, retry_failed)
         output = stack.enter_context(closing(Output(out, template.work, retry_failed)))
+        history = History(output, template)
         total, entries = None, read_items(source)
         # A wrong path, or a pipe of something else, must raise before any row is dropped.
         if (first := next(entries, None)) is None:
@@ -119,15 +131,19 @@ def batch(
         entries = chain([first], entries)
         if can_reread(source):
             total = sum(1 for _ in read_items(source))
-            output.require_related(read_items(source), source)
+            history.require_related(read_items(source), source)
         with suppress(NoJournal):
             journal = stack.enter_context(open_journal(journal_url, runtime, create=not dry_run))
             runtime = runtime.replace(journal=journal)
         if not dry_run:
-            output.open(runtime.journal)
-        runtime, spent = _on_budget(runtime, output, budget)
+            output.open()
+        history.load(runtime.journal)
+        if redo and not history.has_past:
+            raise Misuse(f"--redo: nothing has been run for {out} yet. Check --out and --journal.")
+        runtime, spent = _on_budget(runtime, output, history, budget)
         tally = Tally(total, spent())
-        work = Batch(entries, template, runtime, output, tally)
+        edits = Edits(frame, runtime, output, history, tally, None if redo_all else redo, dry_run)
+        work = Batch(entries, template, runtime, output, history, edits, tally)
         if dry_run:
             forecast = forecast_of(work)
         else:
@@ -142,7 +158,7 @@ def batch(
                     tally.spent_usd = spent()
     if dry_run:
         print_json(forecast) if as_json else show_forecast(forecast)
-        return Exit.REFUSED if forecast["refused"] or forecast["invalid"] else Exit.OK
+        return Exit.REFUSED if any(forecast[n] for n in ("refused", "invalid", "held")) else Exit.OK
     own = runtime.options["budget"]
     limit = float(budget) if budget is not None else own and float(own.usd)
     if as_json:
@@ -174,7 +190,7 @@ def _workers() -> Any:
 
 
 def _on_budget(
-    runtime: aif.FrameRuntime, output: Output, usd: Decimal | None
+    runtime: aif.FrameRuntime, output: Output, history: History, usd: Decimal | None
 ) -> tuple[aif.FrameRuntime, Callable[[], float]]:
     """The runtime on the batch's budget, and a way to read all that the batch has spent.
 
@@ -185,13 +201,10 @@ def _on_budget(
     if own is not None:
         return runtime, lambda: journal.spent_usd(own.name)
 
-    def in_runs() -> float:
-        return sum(info.cost_picos for info in journal.runs(prefix=output.batch)) / 10**12
-
-    recorded = in_runs()
+    recorded = history.spent_usd()
     elsewhere = max(0.0, output.spent_usd - recorded)
     if usd is None:
-        return runtime, lambda: in_runs() + elsewhere
+        return runtime, lambda: history.spent_usd() + elsewhere
     unbooked = round(max(0.0, recorded + elsewhere - journal.spent_usd(name)), 12)
     budget = aif.Budget(name, max(Decimal(0), usd - Decimal(str(unbooked))))
     return runtime.replace(budget=budget), lambda: journal.spent_usd(name) + unbooked

@@ -6,7 +6,8 @@ Reading, retrying, the output, the progress and the summary stay here.
 
 from ._batches.batch import Batch, Engine
 from ._batches.items import BadRow, Item, read_items
-from ._batches.output import Output, row_of
+from ._batches.output import Output
+from ._batches.rows import row_of
 from ._batches.tally import Tally
 from ._batches.template import ItemJob, Template
 

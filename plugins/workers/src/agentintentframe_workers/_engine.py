@@ -14,6 +14,7 @@ from agentintentframe.storage import (
     MOST_RUNS_WHILE_LIMITED,
     TamperedError,
     budget_entry,
+    defer,
     recorded_budget,
     was_turned_away,
 )
@@ -50,7 +51,7 @@ def _deliveries_of(run_ids: Iterator[str]) -> Iterator[list[str]]:
 class _Submitter:
     def __init__(self, queue: Queue, batch: Batch, backlog: Backlog) -> None:
         self._queue, self._tally, self._backlog = queue, batch.tally, backlog
-        self._prefix = batch.output.batch  # of its runs' ids
+        self._history = batch.history
         self._awaited = Awaited(queue.runtime.journal, queue._deliveries)
         self._tickets: dict[str, Ticket] = {}  # of the awaited runs
         self._example: ItemJob | None = None  # for what all the jobs share
@@ -61,6 +62,7 @@ class _Submitter:
         # Or the workers would go on under the old limit until each run was submitted again.
         if self._patiently(self._has_other_budget):
             self._patiently(self._withdraw)
+        self._patiently(self._limit_paused_runs)
         yield from self._submit_all(jobs, width)
         if self._outstanding() and not tally.stopped:
             tally.remark("queued", "All is submitted. The workers go on without this command.")
@@ -141,8 +143,7 @@ class _Submitter:
             self._queue._deliveries.withdraw(page)
 
     def _unbegun(self) -> Iterator[str]:
-        runs = self._queue.runtime.journal.runs(status="queued", prefix=self._prefix)
-        return (info.run_id for info in runs)
+        return (info.run_id for info in self._history.runs("queued"))
 
     def _has_other_budget(self) -> bool:
         """One run on the queue tells for all, since all are withdrawn whenever it changes."""
@@ -153,6 +154,16 @@ class _Submitter:
                     log = runtime.journal.require(name.rpartition("@")[0])
                     return recorded_budget(log) != budget_entry(runtime.options["budget"])
         return False
+
+    def _limit_paused_runs(self) -> None:
+        """A worker resumes one as soon as it is answered, even if its item has left the input."""
+        runtime = self._queue.runtime
+        for info in chain(self._history.runs("pending"), self._history.runs("interrupted")):
+            log = runtime.journal.require(info.run_id)
+            work, read = log.content_of("run_started"), log.content_of("resolve_context")
+            if work and read and recorded_budget(log) != budget_entry(runtime.options["budget"]):
+                own = (read["artifacts"], work["context"], work["identity"])
+                defer(aif.Job(work["frame"], info.run_id, *own), runtime)
 
     def _patiently(self, call: Callable[[], T]) -> T:
         give_up = time.monotonic() + _OUTAGE_SECONDS

@@ -1,15 +1,22 @@
 """A batch from its items to its rows, whoever does the jobs in between."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import agentintentframe as aif
 
+from .._errors import Misuse
 from .._remedies import in_cli_terms
 from .._visibility import printable
+from .._wording import counted
+from .edits import Edits
+from .history import History
 from .items import BadRow, Item
-from .output import Output, Row, row_of, row_of_bad
+from .keys import Key, name_of
+from .output import Output
+from .rows import HELD, Row, row_of, row_of_bad
 from .tally import Tally
 from .template import ItemJob, Template
 
@@ -40,11 +47,14 @@ class Batch:
         template: Template,
         runtime: aif.FrameRuntime,
         output: Output,
+        history: History,
+        edits: Edits,
         tally: Tally,
     ) -> None:
-        self.runtime, self.output, self.tally = runtime, output, tally
-        self._template = template
-        self._entries = entries
+        self.runtime, self.output, self.history, self.tally = runtime, output, history, tally
+        self._template, self._edits = template, edits
+        self._not_done = self._read(entries)
+        self._has_read_all = False
         self._held_back: list[ItemJob] = []
         self._alike: tuple[list[str], int] = ([], 0)
         self._has_worked = bool(output.results)
@@ -64,38 +74,63 @@ class Batch:
             for job in self.unfinished(self._record):
                 self._record(row_of(job, None))
         elif tally.total is not None:
-            for _ in self._not_done():  # it counts those that were done earlier
+            for _ in self._not_done:  # it counts those that were done earlier
                 pass
             tally.counts["not_run"] += max(0, tally.total - sum(tally.counts.values()))
-        tally.orphans = self.output.finish(
-            read_all=not tally.interrupted or tally.total is not None
-        )
+        self._edits.save()
+        in_doubt = tally.interrupted or tally.held or tally.counts["invalid"]
+        tally.orphans = self.output.finish(self._has_read_all, settled=not in_doubt)
 
     def unfinished(self, reject: Callable[[Row], None]) -> Iterator[ItemJob]:
         """The jobs of the items not yet read, less those that are done, which are counted."""
-        for entry, key in self._not_done():
-            # A journal in memory remembers every chosen id, and none is of use to a re-run.
-            run_id = f"{self.output.batch}-{key}" if self.runtime.journal.durable else None
-            job = self._template.job(entry, key, run_id) if isinstance(entry, Item) else entry
-            if isinstance(job, BadRow):
-                reject(row_of_bad(job))
-            else:
+        for entry in self._not_done:
+            job = entry if isinstance(entry, BadRow) else self._job(*entry)
+            if isinstance(job, ItemJob):
                 yield job
+            else:
+                reject(row_of_bad(job) if isinstance(job, BadRow) else job)
 
-    def _not_done(self) -> Iterator[tuple[Item | BadRow, str]]:
-        output = self.output
-        for read in self._entries:
-            key = output.key_of(read) if isinstance(read, Item) else ""
-            entry = output.meet(read, key) or read
-            if isinstance(entry, Item) and (earlier := output.earlier(entry, key)):
+    def _job(self, item: Item, key: Key) -> ItemJob | BadRow | Row:
+        job_id = self.history.job_id(key, afresh=self._edits.was_cancelled(key))
+        job = self._template.job(item, str(key), job_id)
+        return job if isinstance(job, BadRow) else self._edits.hold(item, key) or job
+
+    def _read(self, entries: Iterator[Item | BadRow]) -> Iterator[tuple[Item, Key] | BadRow]:
+        """On a re-run, items wait on disk: only the whole input shows which others have left it."""
+        history, index, waiting, outdated = self.history, self.output.index, 0, 0
+        index.define("CREATE TABLE waiting (item TEXT, key TEXT)")
+        for entry in entries:
+            met = history.meet(entry)
+            if isinstance(met, BadRow) or not history.has_past:
+                yield met
+            elif earlier := history.standing_row(*met):
                 self.tally.add(earlier, earlier=True)
             else:
-                yield entry, key
+                waiting, outdated = waiting + 1, outdated + history.has_other_basis(met[1])
+                index.change(
+                    "INSERT INTO waiting VALUES (?, ?)", json.dumps(vars(met[0])), str(met[1])
+                )
+            if self.tally.interrupted and self.tally.total is None:
+                return
+        self._has_read_all = True
+        if self.tally.interrupted:
+            return
+        self._require_ids_to_redo()
+        if outdated:
+            words = f"A document or prompt has changed for {counted(outdated, 'answered item')}."
+            self.tally.remark("changed", words)
+        self._edits.survey(has_work=bool(waiting))
+        for fields, key in index.each("SELECT item, key FROM waiting ORDER BY rowid"):
+            yield Item(**json.loads(fields)), Key(*key.split("-"))
+
+    def _require_ids_to_redo(self) -> None:
+        for given in self._edits.redo or ():
+            if not self.output.index.one("SELECT 1 FROM seen WHERE id = ?", name_of(given)):
+                raise Misuse(f"--redo: no item has the id {given!r:.80}. Check it.")
 
     def _jobs(self) -> Iterator[ItemJob]:
         """Runs that a killed process still holds go last, by when its lease may have run out."""
-        running = self.runtime.journal.runs(status="running", prefix=self.output.batch)
-        held = {info.run_id.partition("~")[0] for info in running}
+        held = {info.run_id.partition("~")[0] for info in self.history.runs("running")}
         jobs = self.unfinished(self._record)
         while not self.tally.stopped and (job := next(jobs, None)):
             if job.run_id in held or self.tally.stopped:
@@ -109,7 +144,8 @@ class Batch:
             yield self._held_back.pop()
 
     def _record(self, row: Row) -> None:
-        self.output.write(row)
+        if not (row["codes"] == [HELD] and row["key"]):  # else its earlier row stands for it
+            self.output.write(row)
         self.tally.add(row)
 
     def _judge(self, job: ItemJob, outcome: aif.Outcome | None) -> None:
@@ -123,7 +159,7 @@ class Batch:
                 f"{outcome.codes[0]}: {in_cli_terms(outcome.reasons[0].message)}",
                 job.worth_retrying(outcome),
                 job.out_of_budget(outcome),
-                self.output.was_refused(job.key),
+                self.output.last_try(job.key) == "refused",
             )
             if failure.is_out_of_budget and self._is_spent():
                 self.tally.stopped = f"{_USED_UP} {failure.cause}"

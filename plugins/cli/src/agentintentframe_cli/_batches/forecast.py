@@ -10,6 +10,7 @@ from .._output import say_row
 from .._remedies import in_cli_terms
 from .._wording import counted, dollars
 from .batch import Batch
+from .tally import held_in_words
 
 Forecast = dict[str, Any]
 
@@ -51,6 +52,7 @@ def forecast_of(batch: Batch) -> Forecast:
         "to_run": to_run,
         "done_earlier": batch.tally.earlier,
         "invalid": batch.tally.counts["invalid"],
+        "held": batch.tally.held,
         "refused": codes.total(),
         "reasons": [{"code": c, "items": n, "message": examples[c]} for c, n in codes.items()],
         "input_tokens": tokens,
@@ -66,6 +68,8 @@ def show_forecast(forecast: Forecast) -> None:
     for label, member in (("done", "done_earlier"), ("invalid", "invalid")):
         if forecast[member]:
             say_row(label, f"{forecast[member]:,}")
+    if forecast["held"]:
+        say_row("held", held_in_words(forecast["held"]), "red")
     for reason in forecast["reasons"]:
         words = f"{counted(reason['items'], 'item')}: {reason['code']}: {reason['message']}"
         say_row("refused", words, "red")

@@ -1,57 +1,43 @@
 """The output file, which is also the record of what is done.
 
 Rows are only appended, so a kill can tear the last line and nothing else. The file is otherwise
-changed only by renaming a whole new copy over it. What is known of each item is kept in a scratch
-database, so that memory does not grow with the batch.
+changed only by renaming a whole new copy over it. A row that lists a side effect is never dropped,
+except for a later row of the same run.
 """
 
 import json
 import os
 import shutil
-import sqlite3
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO
-
-import agentintentframe as aif
+from typing import BinaryIO
 
 from .._errors import Misuse
 from .._private import append_privately
-from .._remedies import in_cli_terms
-from .items import BadRow, Id, Item
-from .template import ItemJob, digest
+from .basis import PLAIN
+from .items import BadRow, Item
+from .keys import Key, digest, name_of, parse_key
+from .rows import Row, restored, superseded
+from .scratch import Scratch
 
-Row = dict[str, Any]
 FORMAT = 1
 _START = b'{"batch": "'
+_MEMBERS = {"id", "status", "codes", "key", "final"}
+# `rows` has the rows that the file began with. `key` is the item's, which `written` may not be.
+# `tried` has the keys of those that were dropped to be done again, and `seen` the input's items.
 _TABLES = """
-PRAGMA journal_mode = OFF;
-PRAGMA cache_size = -1000;
-CREATE TABLE done (id TEXT PRIMARY KEY, key TEXT, status TEXT, codes TEXT, place INT) WITHOUT ROWID;
-CREATE TABLE retried (key TEXT PRIMARY KEY) WITHOUT ROWID;
-CREATE INDEX done_by_key ON done (key);
-CREATE TABLE seen (id TEXT PRIMARY KEY, line INTEGER, key TEXT) WITHOUT ROWID;
-CREATE TABLE contents (digest TEXT PRIMARY KEY, times INTEGER) WITHOUT ROWID;
+CREATE TABLE rows (
+    key TEXT PRIMARY KEY, written TEXT, place INT, id TEXT, status TEXT, codes TEXT, run_id TEXT,
+    cost REAL, final INT, acted INT, marked INT, replaced INT DEFAULT 0
+) WITHOUT ROWID;
+CREATE INDEX renamed_rows ON rows (written) WHERE written != key;
+CREATE TABLE tried (key TEXT PRIMARY KEY, status TEXT) WITHOUT ROWID;
+CREATE TABLE seen (id TEXT PRIMARY KEY, line INT, key TEXT, given TEXT) WITHOUT ROWID;
+CREATE INDEX seen_by_key ON seen (key);
 """
-
-
-def row_of(job: ItemJob, outcome: aif.Outcome | None) -> Row:
-    """With no outcome, the item was not run. `final` is false if a re-run would take it up."""
-    row: Row = {"id": job.id, "status": "not_run", "fulfilled": False, "codes": []}
-    if outcome is not None:
-        row |= outcome.to_dict()
-        if "message" in row:
-            row["message"] = in_cli_terms(row["message"])
-    is_open = outcome is None or outcome.status == "pending"
-    final = not (is_open or (outcome and aif.Job(job.frame).worth_retrying(outcome)))
-    return row | {"line": job.line, "key": job.key, "final": final}
-
-
-def row_of_bad(bad: BadRow) -> Row:
-    row: Row = {"id": bad.id, "status": "invalid", "fulfilled": False, "codes": []}
-    return row | {"message": bad.message, "line": bad.line, "key": None, "final": False}
+_UNMET = "FROM rows WHERE NOT EXISTS (SELECT 1 FROM seen WHERE seen.key = rows.key)"
 
 
 class Output:
@@ -65,51 +51,53 @@ class Output:
         self.batch = work + digest(str(self.path), 8)
         self.spent_usd = 0.0
         self.results = 0
-        self._given, self._work, self._retry_failed = path, work, retry_failed
-        self._index = sqlite3.connect("", check_same_thread=False)
-        self._index.executescript(_TABLES)
+        self.given, self._work, self._retry_failed = path, work, retry_failed
+        self.index = Scratch()
+        self.index.define(_TABLES)
         self._file: BinaryIO | None = None
-        self._journal: aif.Journal | None = None
-        self._has_stale = False
+        self._needs_rewrite = False
+        self._bases: set[str] = set()
         if path and self.path.exists() and not self.path.is_file():
             raise Misuse(f"--out {path} is not a regular file. Name a file, such as out.jsonl.")
         self._read()
 
     def _read(self) -> None:
-        self._index.execute("DELETE FROM done")
-        self.spent_usd = 0.0
-        for place, _, row in self._rows():
-            if row["batch"].startswith(self._work):
-                self.batch = row["batch"]
-                self.spent_usd += row.get("usage", {}).get("cost_usd", 0)
-            elif row["status"] in ("fulfilled", "pending") or row.get("effects"):
+        index, dropped_usd = self.index, 0.0
+        index.change("DELETE FROM rows")
+        self._version, self._last_place, self._kept_bytes = self._stat(), 0, 0
+        for place, line, stored in self._rows():
+            self._last_place = place
+            row, is_ours = restored(stored), stored["batch"].startswith(self._work)
+            is_result = row["status"] in ("fulfilled", "pending") or bool(row.get("effects"))
+            if is_result and not is_ours:
                 raise Misuse(
-                    f"{self._given} holds results of another frame, model, policy, --artifact or "
-                    "--context, and is left as it is. Give the same ones, or another --out."
+                    f"{self.given} holds results of another frame, model, policy, --artifact or "
+                    "--context, and is left as it is. Give the same ones, or another --out, where "
+                    "every item is new work and any side effect is done again."
                 )
-            if self._stands(row):
-                values = (_name(row["id"]), row["key"], row["status"], json.dumps(row["codes"]))
-                self._index.execute(
-                    "INSERT OR REPLACE INTO done VALUES (?, ?, ?, ?, ?)", (*values, place)
+            if not is_ours:
+                continue
+            self.batch, cost = row["batch"], row.get("usage", {}).get("cost_usd", 0)
+            if is_result or (row["final"] and not self._retry_failed):
+                self._kept_bytes += len(line)
+                index.change(
+                    "INSERT OR REPLACE INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
+                    *(row["key"], row["key"], place, name_of(stored["id"])),
+                    *(row["status"], " ".join(row["codes"]), row.get("run_id"), cost, row["final"]),
+                    *(bool(row.get("effects")), "was" in stored or "removed" in stored),
                 )
-            elif row["status"] == "refused":
-                self._index.execute("INSERT OR IGNORE INTO retried VALUES (?)", (row["key"],))
-        (self.results,) = self._one("SELECT count(*) FROM done WHERE status = 'fulfilled'")
-        # Each query lets go of the GIL, and the next item waits until it is back.
-        self._has_done = bool(self._one("SELECT 1 FROM done"))
+            elif row["key"] is not None:
+                dropped_usd += cost
+                index.change("INSERT OR IGNORE INTO tried VALUES (?, ?)", row["key"], row["status"])
+        figures = "SELECT count(*), total(status = 'fulfilled'), total(cost) FROM rows"
+        self._count, results, kept_usd = index.one(figures)
+        self.results, self.spent_usd = int(results), kept_usd + dropped_usd
 
-    def _stands(self, row: Row) -> bool:
-        if not row["batch"].startswith(self._work):
-            return False
-        if not row.get("effects"):
-            return row["final"] and not (self._retry_failed and row["status"] == "refused")
-        # Only the journal that has the run can go on with it. Another would repeat its effects.
-        return row["final"] or (self._journal is not None and not self._journal.find(row["run_id"]))
-
-    def _is_latest(self, place: int, row: Row) -> bool:
-        """A kill can leave a changed item's old row above its new one."""
-        query = "SELECT 1 FROM done WHERE id = ? AND place = ?"
-        return bool(self._one(query, _name(row["id"]), place))
+    def _stat(self) -> tuple[int, int, int] | None:
+        with suppress(FileNotFoundError):
+            found = self.path.stat()
+            return found.st_ino, found.st_mtime_ns, found.st_size
+        return None
 
     def _rows(self) -> Iterator[tuple[int, bytes, Row]]:
         with suppress(FileNotFoundError), self.path.open("rb") as stream:
@@ -118,7 +106,7 @@ class Output:
                     row = json.loads(line)
                     if isinstance(row["batch"], str) and row["format"] != FORMAT:
                         raise Misuse(
-                            f"{self._given} is a batch's output of another format than {FORMAT}, "
+                            f"{self.given} is a batch's output of another format than {FORMAT}, "
                             "and is left as it is. Upgrade agentintentframe."
                         )
                     if isinstance(row["batch"], str) and row.keys() >= _MEMBERS:
@@ -130,19 +118,22 @@ class Output:
                     if (is_torn and is_ours) or not line.strip():
                         continue
                 raise Misuse(
-                    f"{self._given} exists, and its line {number} is not a batch's output, so it "
+                    f"{self.given} exists, and its line {number} is not a batch's output, so it "
                     "is left as it is. Choose another --out."
                 )
 
-    def open(self, journal: aif.Journal) -> None:
+    def open(self) -> None:
         """Take the file for this process alone, and drop the rows that are to be done again."""
         try:
             self._file = self._locked(self.path)
         except OSError as error:
-            raise Misuse(f"--out {self._given}: {error.strerror}. Check the path.") from None
-        self._journal = journal
-        self._read()  # another process may have written since
-        self._rewrite(self._is_latest)
+            raise Misuse(f"--out {self.given}: {error.strerror}. Check the path.") from None
+        if self._stat() != self._version:  # another process has written since
+            self._read()
+        if (self._count, self._kept_bytes) != (self._last_place, self.path.stat().st_size):
+            latest = "SELECT 1 FROM rows WHERE key = ? AND place = ?"
+            self._rewrite(lambda place, row: self.index.one(latest, row["key"], place) and row)
+            self._last_place = self._count
 
     def _locked(self, path: Path) -> BinaryIO:
         file = append_privately(path)
@@ -155,115 +146,138 @@ class Output:
                     raise BlockingIOError
             except BlockingIOError:
                 file.close()
-                raise Misuse(f"Another batch is writing {self._given}. Wait for it.") from None
+                raise Misuse(f"Another batch is writing {self.given}. Wait for it.") from None
         return file
 
-    def _rewrite(self, keep: Callable[[int, Row], bool]) -> None:
-        def kept() -> Iterator[bytes]:
-            return (line for place, line, row in self._rows() if keep(place, row))
-
+    def _rewrite(self, revise: Callable[[int, Row], Row | None]) -> None:
+        """`revise` takes a line's number and its row, and gives `None` to drop it."""
         assert self._file is not None
-        if sum(map(len, kept())) == self.path.stat().st_size:
-            return
         draft = self.path.with_name(f".{self.path.name}.{self.batch}")
         fresh = self._locked(draft)
         old, self._file = self._file, fresh
         with old:
             fresh.truncate(0)
             shutil.copymode(self.path, draft)
-            fresh.writelines(kept())
+            for place, line, row in self._rows():
+                if revised := revise(place, row):
+                    fresh.write(line if revised == row else _line_of(revised))
             fresh.flush()
             os.fsync(fresh.fileno())
             draft.replace(self.path)
 
-    def key_of(self, item: Item) -> str:
-        """Without an id, an item is known by its content, so it may move and not be paid again."""
-        if item.has_own_id:
-            return digest([str(item.id), item.fields, item.text], 24)
-        content = digest(item.fields, 24)
-        count = "INSERT INTO contents VALUES (?, 1) ON CONFLICT DO UPDATE SET times = times + 1"
-        (times,) = self._index.execute(f"{count} RETURNING times", (content,)).fetchone()
-        return digest([content, times], 24)
-
-    def require_related(self, items: Iterator[Item | BadRow], source: str) -> None:
-        """Results of which not one belongs to these items are another batch's."""
-        if self.results < 2:
-            return
-        keys = (self.key_of(item) for item in items if isinstance(item, Item))
-        related = any(self._one("SELECT 1 FROM done WHERE key = ?", key) for key in keys)
-        self._index.execute("DELETE FROM contents")
-        if not related:
-            raise Misuse(
-                f"{self._given} holds results, and none is for an item in {source}, so it is left "
-                "as it is. Choose another --out."
-            )
-
-    def meet(self, entry: Item | BadRow, key: str | None) -> BadRow | None:
+    def meet(self, entry: Item | BadRow, key: Key | None) -> BadRow | None:
         """Note that the input has this id. A second use of it is a bad row."""
         if entry.id is None:
             return None
-        name = _name(entry.id)
-        note = "INSERT OR IGNORE INTO seen VALUES (?, ?, ?)"
-        if not self._index.execute(note, (name, entry.line, key)).rowcount:
-            (first,) = self._one("SELECT line FROM seen WHERE id = ?", name)
+        name, note = name_of(entry.id), "INSERT OR IGNORE INTO seen VALUES (?, ?, ?, ?)"
+        if not self.index.change(note, name, entry.line, key and str(key), json.dumps(entry.id)):
+            (first,) = self.index.one("SELECT line FROM seen WHERE id = ?", name)
             words = f"The id {entry.id!r:.60} is already used on line {first}. Change one."
             return BadRow(None, entry.line, words)
-        changed = "SELECT 1 FROM done WHERE id = ? AND key IS NOT ?"
-        if self._has_done and self._one(changed, name, key):
-            self._has_stale = True
+        if key is not None:
+            self._bases.add(key.basis)
         return None
 
-    def earlier(self, item: Item, key: str) -> Row | None:
-        """The status and codes of the row that this very item already has."""
-        found = self._has_done and self._one(
-            "SELECT status, codes FROM done WHERE id = ? AND key = ?", _name(item.id), key
-        )
-        return {"status": found[0], "codes": json.loads(found[1])} if found else None
+    def row_for(self, item: Item, key: Key) -> Row | None:
+        """The status, codes, run and finality of the row that this very item already has."""
+        # Each query lets go of the GIL, and the next item waits until it is back.
+        query = "SELECT id, marked, status, codes, run_id, final, acted FROM rows WHERE key = ?"
+        if not (found := self._count and self.index.one(query, str(key))):
+            return None
+        name, marked, status, codes, run_id, final, acted = found
+        self._needs_rewrite |= bool(marked) or name != name_of(item.id)
+        row = {"status": status, "codes": codes.split(), "run_id": run_id}
+        return row | {"final": final, "acted": acted}
 
-    def was_refused(self, key: str) -> bool:
-        """Whether this is another try of an item that had a refusal's row."""
-        return bool(self._one("SELECT 1 FROM retried WHERE key = ?", key))
+    def rename(self, old: str, key: Key) -> None:
+        """Take release 0.1's row as this key's. It is rewritten only if it has a basis to note."""
+        self.index.change("UPDATE tried SET key = ? WHERE key = ?", str(key), old)
+        if self.index.change("UPDATE rows SET key = ? WHERE key = ?", str(key), old):
+            self._needs_rewrite |= key.basis != PLAIN
+
+    def has_met(self, key: Key) -> bool:
+        """Whether the input has this item unedited, whatever its documents, prompts or frame."""
+        stem = key._replace(work=self._work).stem
+        return bool(
+            self.index.one("SELECT 1 FROM seen WHERE key BETWEEN ? AND ?", stem, f"{stem}~")
+        )
+
+    def last_try(self, key: str) -> str | None:
+        """The status of the row that was dropped so that this item is tried again."""
+        found = self.index.one("SELECT status FROM tried WHERE key = ?", key)
+        return str(found[0]) if found else None
+
+    def unmet_rows(self, open_only: bool) -> Iterator[Row]:
+        """The rows, of items not in the input, that wait for something or list an effect."""
+        wanted = f"SELECT 1 {_UNMET} AND (NOT final OR (acted AND NOT ?))"
+        if self.index.one(wanted, open_only):
+            for _, _, row in self._rows():
+                if self.index.one(f"{wanted} AND key = ?", open_only, row["key"]):
+                    yield row
 
     def write(self, row: Row) -> None:
+        """It replaces its item's earlier row, unless that lists another run's effects."""
         assert self._file is not None
-        self._file.write(json.dumps({"batch": self.batch, "format": FORMAT} | row).encode() + b"\n")
+        query = "SELECT acted, run_id FROM rows WHERE key = ?"
+        if earlier := self._count and self.index.one(query, row["key"]):
+            if earlier[0] and earlier[1] != row.get("run_id"):
+                return
+            self.drop(row["key"])
+        self._file.write(_line_of({"batch": self.batch, "format": FORMAT} | row))
         self._file.flush()
 
-    def finish(self, read_all: bool) -> int:
-        """Drop the rows of items that changed or moved, and count those whose items have gone."""
-        unmet = "FROM done WHERE id NOT IN (SELECT id FROM seen)"
-        gone = "SELECT id " + unmet + " AND key NOT IN (SELECT key FROM seen WHERE key NOT NULL)"
-        self._index.execute(f"CREATE TABLE gone AS {gone}")
-        self._index.execute("CREATE INDEX gone_by_id ON gone (id)")
-        (orphans,) = self._one("SELECT count(*) FROM gone")
+    def drop(self, key: str) -> None:
+        if self.index.change("UPDATE rows SET replaced = 1 WHERE key = ?", key):
+            self._needs_rewrite = True
 
-        def is_current(place: int, row: Row) -> bool:
-            if row["key"] is None:
-                return True
-            name = _name(row["id"])
-            if seen := self._one("SELECT key FROM seen WHERE id = ?", name):
-                return bool(seen[0] == row["key"])
-            return bool(self._one("SELECT 1 FROM gone WHERE id = ?", name))
+    def finish(self, read_all: bool, settled: bool) -> int:
+        """Bring the rows in line with the input, and count those kept for items that have gone.
 
-        if self._has_stale or self._one(f"SELECT count(*) {unmet}")[0] > orphans:
-            self._rewrite(is_current)
+        `settled` says that no item of this input may be an edit of those.
+        """
+        index, orphans = self.index, 0
+
+        def revise(place: int, row: Row) -> Row | None:
+            nonlocal orphans
+            key = row["key"]
+            if place <= self._last_place:
+                renamed = "SELECT key FROM rows WHERE written = ? AND written != key"
+                (key,) = index.one(renamed, key) or (key,)
+                if index.one("SELECT 1 FROM rows WHERE key = ? AND replaced", key):
+                    return None
+            if key is None:
+                return row
+            if met := index.one("SELECT given, line FROM seen WHERE key = ?", key):
+                row = {name: value for name, value in restored(row).items() if name != "removed"}
+                row |= {"id": json.loads(met[0]), "line": met[1]}
+                return row if key.endswith(f"-{PLAIN}") else row | {"key": key}
+            orphans += (kept := self._without_its_item(row, read_all)) is not None
+            return kept and kept | ({"removed": True} if settled and row.get("effects") else {})
+
+        if self._needs_rewrite or index.one(f"SELECT 1 {_UNMET}"):
+            self._rewrite(revise)
         assert self._file is not None
         os.fsync(self._file.fileno())
-        return int(orphans) if read_all else 0
+        return orphans if read_all else 0
+
+    def _without_its_item(self, row: Row, read_all: bool) -> Row | None:
+        key = parse_key(row["key"])
+        is_taken = self.index.one("SELECT 1 FROM seen WHERE id = ?", name_of(row["id"]))
+        if is_taken and not row.get("effects"):
+            return None
+        if "was" in row:
+            return row
+        if is_taken:
+            return superseded(row, key is None or key.has_own_id)
+        is_outdated = read_all and key is not None and key.basis not in self._bases
+        return superseded(row) if is_outdated else row
 
     def close(self) -> None:
-        self._index.close()
+        self.index.close()
         if self._file is not None:
             with suppress(OSError):  # a full disk has been reported by the write
                 self._file.close()
 
-    def _one(self, query: str, *values: object) -> Any:
-        return self._index.execute(query, values).fetchone()
 
-
-_MEMBERS = {"id", "status", "codes", "key", "final"}
-
-
-def _name(item_id: Id) -> str:
-    """7 and "7" are one id. A file's name may hold what SQLite cannot store."""
-    return ascii(str(item_id))
+def _line_of(row: Row) -> bytes:
+    return json.dumps(row).encode() + b"\n"

@@ -13,13 +13,20 @@ from typing import Any
 from .._errors import Exit
 from .._output import STATUS_COLOURS, note_row, say_row, write
 from .._wording import counted, dollars
-from .output import Row
+from .rows import HELD, Row
 
 STATUSES = ("fulfilled", "refused", "pending", "invalid", "not_run")
 _QUIET_SECONDS = 10.0
 _MOST_REPORTS = 20
 _BAR = 20
 _CLEAR = "\r\x1b[K"
+
+
+def held_in_words(number: int) -> str:
+    return (
+        f"{counted(number, 'item')} could repeat the side effects of an earlier run. To run them "
+        "all the same, add --redo ID for each, or --redo-all."
+    )
 
 
 class Tally:
@@ -30,7 +37,7 @@ class Tally:
         self.counts = dict.fromkeys(STATUSES, 0)
         self.codes: Counter[str] = Counter()
         self.spent_usd = spent_usd
-        self.earlier = self.ran = self.to_retry = self.orphans = 0
+        self.earlier = self.ran = self.to_retry = self.orphans = self.held = 0
         self.stopped: str | None = None
         self.interrupted = False
         self._began = time.monotonic()
@@ -46,12 +53,17 @@ class Tally:
             self.ran += 1
             self.spent_usd += row["usage"]["cost_usd"]
             self.to_retry += status == "refused" and not row["final"]
-        if earlier or status not in ("refused", "invalid"):
+        if row["codes"] == [HELD]:
+            self.held += 1
+            status, number = "held", self.held
+        elif earlier or status not in ("refused", "invalid"):
             return
-        if self.counts[status] <= _MOST_REPORTS:
+        else:
+            number = self.counts[status]
+        if number <= _MOST_REPORTS:
             place = f"line {row['line']}" if row["line"] else str(row["id"])
             self.remark(status, ": ".join([place, *row["codes"][:1], row["message"]]))
-        elif self.counts[status] == _MOST_REPORTS + 1:
+        elif number == _MOST_REPORTS + 1:
             self.remark(status, "There are more. Each has its row in the output.")
 
     def remark(self, label: str, words: str) -> None:
@@ -99,11 +111,12 @@ class Tally:
         write(sys.stderr, _CLEAR + (bar + self.progress())[:width])
 
     def summary(self) -> dict[str, Any]:
-        """The five counts add up to `items`."""
+        """The five counts add up to `items`. Those that are `held` are among `not_run`."""
         return {
             "items": sum(self.counts.values()),
             **self.counts,
             "done_earlier": self.earlier,
+            "held": self.held,
             "worth_retrying": self.to_retry,
             "codes": dict(self.codes.most_common()),
             "spent_usd": round(self.spent_usd, 12),
@@ -123,12 +136,16 @@ class Tally:
         say_row("spent", dollars(self.spent_usd) + limit)
         say_row("output", out, wrap=False)
         if self.orphans:
-            say_row("kept", f"{counted(self.orphans, 'row')} for items no longer in the input")
+            say_row(
+                "kept", f"{counted(self.orphans, 'row')} for items that changed or left the input"
+            )
         if self.stopped:
             say_row("stopped", self.stopped, "red")
+        if self.held:
+            say_row("held", held_in_words(self.held), "red")
         if self.counts["pending"]:
             say_row("next", "Answer what waits in aif approvals, then run this again.", "cyan")
-        elif again := self.to_retry + self.counts["not_run"]:
+        elif again := self.to_retry + self.counts["not_run"] - self.held:
             say_row("next", f"The same command takes up {counted(again, 'item')}.", "cyan")
 
     def exit_status(self) -> Exit:

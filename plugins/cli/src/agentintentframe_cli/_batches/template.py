@@ -1,6 +1,5 @@
 """From the batch's frame and one item to that item's job."""
 
-import hashlib
 import json
 import math
 from collections.abc import Mapping
@@ -12,7 +11,9 @@ from agentintentframe.storage import encode_policy
 
 from .._errors import Misuse
 from .._runtime import describe_executor, is_extractive
+from .basis import Bases, Basis
 from .items import BadRow, Id, Item
+from .keys import digest
 
 _USUAL_FIELDS = ("text", "document", "content", "body")
 _ADDED = {"name": "document", "id": "document"}
@@ -31,13 +32,12 @@ class ItemJob(aif.Job):
     turn: int = 0
 
 
-def digest(value: object, length: int) -> str:
-    text = json.dumps(value, sort_keys=True, default=lambda raw: hashlib.sha256(raw).hexdigest())
-    return hashlib.sha256(text.encode()).hexdigest()[:length]
-
-
 class Template:
-    """What the items share. `work` is a digest of all that would change their answers."""
+    """What the items share.
+
+    `work` is a digest of all that the command line gives them. Work with another `purpose` is
+    never taken for an edit of this.
+    """
 
     def __init__(
         self,
@@ -48,7 +48,8 @@ class Template:
         retry_failed: bool = False,
     ) -> None:
         self._frame, self._files, self._context = frame, dict(files or {}), context
-        self._retry_failed = retry_failed
+        self._retry_failed, self._bases = retry_failed, Bases(frame, runtime)
+        self.purpose = [frame.capability, context]
         self._open = [ref for ref in frame.artifacts if ref.id not in self._files]
         self._has_store = runtime.options["artifacts"] != {}
         self._inputs = {name.casefold(): name for name in frame.inputs}
@@ -60,6 +61,13 @@ class Template:
         policy, tools = encode_policy(runtime.policy), sorted(tool.name for tool in runtime.tools)
         shared = frame.to_dict() | {"trace_id": None}
         self.work = digest([shared, self._files, context, executor, policy, tools], 8)
+
+    def basis_of(self, item: Item) -> Basis:
+        if not (self._has_store and self._open) or item.text is not None:
+            return self._bases.of(())
+        names = {name.casefold() for name in item.fields}
+        own = {ref.id for ref in self._open if names & {ref.name.casefold(), ref.id.casefold()}}
+        return self._bases.of(tuple(dict.fromkeys(r.id for r in self._open if r.id not in own)))
 
     def job(self, item: Item, key: str, run_id: str | None) -> ItemJob | BadRow:
         """The same item always gives the same job. Raises `Misuse` if no item could fit."""
@@ -83,7 +91,7 @@ class Template:
         return ItemJob(
             frame,
             run_id,
-            {**self._files, **texts},
+            {**self.basis_of(item).documents, **self._files, **texts},
             self._context,
             retry_failed=self._retry_failed,
             id=item.id,
