@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from agentintentframe import FrameRuntime
 from agentintentframe_conformance import Fault, Reply, ScriptedProvider, Tokens
+from agentintentframe_sql import SqlJournal
 
 
 def line_for(provider, write, count):
@@ -336,3 +338,12 @@ def test_a_row_holds_no_draft_that_a_tool_got_from_a_nested_run(aif, write):
     (row,) = rows()
     assert (row["codes"], row["effects"][0]["status"]) == (["CRITERIA_FAILED"], "done")
     assert "kim@" not in json.dumps(row)
+
+
+def test_a_charge_that_is_written_off_leaves_the_batchs_spend(aif, write):
+    with ScriptedProvider([Fault(500), Reply("Done.", usage=Tokens(9, 100))]) as provider:
+        line = line_for(provider, write, 1) + " --budget 1"
+        assert aif(line).json["spent_usd"] == 0.3
+        with SqlJournal(os.environ["AIF_JOURNAL"]) as journal:
+            FrameRuntime("extractive", journal=journal).write_off(rows()[0]["run_id"], by="dana")
+        assert aif(line).json["spent_usd"] == 0.1

@@ -201,8 +201,7 @@ def _on_budget(
     if own is not None:
         return runtime, lambda: journal.spent_usd(own.name)
 
-    recorded = history.spent_usd()
-    elsewhere = max(0.0, output.spent_usd - recorded)
+    recorded, elsewhere = history.spent_usd(), history.spent_elsewhere_usd()
     if usd is None:
         return runtime, lambda: history.spent_usd() + elsewhere
     unbooked = round(max(0.0, recorded + elsewhere - journal.spent_usd(name)), 12)

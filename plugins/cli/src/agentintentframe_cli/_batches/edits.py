@@ -7,14 +7,14 @@ an edit of one that acted is held. One that could be an edit of an unfinished ru
 
 import json
 import shlex
-import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
 import agentintentframe as aif
-from agentintentframe.storage import ENDED, RunLog, has_ended, info_of
+from agentintentframe.storage import ENDED, RunLog, has_ended, info_of, is_final, was_cancelled
 
+from .._visibility import printable, view_of
 from .history import History
 from .items import Item
 from .keys import Key, parse_key
@@ -24,7 +24,6 @@ from .rows import Row, members_of, restored, row_of_held, superseded
 from .tally import Tally
 
 _BY = "aif batch"
-_POLL_SECONDS = 0.5
 # `save` says that the output lacks the row as it is here.
 _TABLES = """
 CREATE TABLE former (key TEXT PRIMARY KEY, row TEXT, save INT) WITHOUT ROWID;
@@ -51,7 +50,7 @@ class Edits:
         self._index, self.redo, self._dry_run = output.index, redo, dry_run
         self._index.define(_TABLES)
         tools = (*runtime.tools, *getattr(runtime.executor, "attached_tools", ()))
-        self._likeness = Likeness({tool.name: tuple(tool.key) for tool in tools})
+        self._likeness = Likeness({tool.name: tuple(runtime.policy.key_of(tool)) for tool in tools})
         self._has_former = False
 
     def survey(self, has_work: bool) -> None:
@@ -63,16 +62,16 @@ class Edits:
                 self._note(key, run_id, None, save=status not in ENDED)
 
     def _note(self, key: str, run_id: str, row: Row | None, save: bool = False) -> None:
-        """Record where a run stands now. If it is still queued, a worker must not begin it."""
+        """Record where a run stands now. If it is queued and has done nothing, it is ended."""
         log, inputs = self._journal.find(run_id), None
         if log is not None:
-            if info_of(log).status == "queued" and not self._dry_run:
+            if info_of(log).status == "queued" and not (self._dry_run or any(_effects_in(log))):
                 log = self._cancel(run_id)
             inputs = getattr(log.content_of("run_started").get("frame"), "inputs", None)
             if row is None or not row["final"]:
                 save, row = save or row is not None, self._row_of(log, key, row)
         assert row is not None
-        states = ["acted"] * bool(row.get("effects")) + ["open"] * bool(log and not has_ended(log))
+        states = ["acted"] * bool(row.get("effects")) + ["open"] * bool(log and not is_final(log))
         self._index.change("DELETE FROM marks WHERE key = ?", key)
         if states or save:
             self._keep(row, save)
@@ -90,11 +89,14 @@ class Edits:
         outcome = None
         with suppress(aif.RunStateError):  # its answer was erased
             outcome = self._journal.outcome(log.run_id)
-        members = members_of(outcome, self._frame)
+        members = members_of(outcome and printable(self._journal, outcome), self._frame)
         if outcome is None:
             status = info_of(log).status if has_ended(log) else "pending"
             members |= {"status": status, "fulfilled": status == "fulfilled", "run_id": log.run_id}
-            members |= {"effects": list(_effects_in(log)), "final": has_ended(log)}
+            members |= {
+                "effects": list(_effects_in(view_of(log, "approver").log)),
+                "final": has_ended(log),
+            }
         if (parsed := parse_key(key)) and not self._output.batch.startswith(parsed.work):
             members.pop("usage", None)  # it was spent under another frame's budget
         earlier = earlier or {"id": None, "line": None}
@@ -104,7 +106,7 @@ class Edits:
         return superseded(row, earlier["id"] is not None) if is_record else row
 
     def _cancel(self, run_id: str) -> RunLog:
-        with suppress(aif.RunStateError):  # it has ended, or another process is running it
+        with suppress(aif.RunStateError):  # it has ended, or is still inside a call
             self._runtime.cancel(run_id, by=_BY)
         return self._journal.require(run_id)
 
@@ -113,7 +115,7 @@ class Edits:
         query = "SELECT run_id FROM runs WHERE key = ? AND status = 'refused'"
         found = self._history.has_past and self._index.one(query, str(key))
         log = self._journal.find(found[0]) if found else None
-        return log is not None and _was_cancelled(log) and not any(_effects_in(log))
+        return log is not None and _was_superseded(log) and not any(_effects_in(log))
 
     def hold(self, item: Item, key: Key) -> Row | None:
         """The row that says why the item may not be run, or else `None`."""
@@ -129,8 +131,7 @@ class Edits:
                 return None
             if self._tally.interrupted:
                 return row_of_held(item, f"The run {former['run_id']} has not ended. Run it again.")
-            if not has_ended(self._cancel(former["run_id"])):
-                time.sleep(_POLL_SECONDS)  # a worker has it, or a killed process's lease
+            self._cancel(former["run_id"])  # it waits for a worker's call, or a dead one's lease
             self._note(former["key"], former["run_id"], former | {"final": False})
 
     def _find(self, marks: list[str], state: str) -> Row | None:
@@ -179,8 +180,9 @@ class Edits:
                 self._output.drop(key)
 
 
-def _was_cancelled(log: RunLog) -> bool:
-    return any(data.get("by") == _BY for _, _, data, _ in log.entries)
+def _was_superseded(log: RunLog) -> bool:
+    ending = log.last("escalate") if was_cancelled(log) else None
+    return ending is not None and _BY in ending[2]["reasons"][0]["message"]
 
 
 def _effects_in(log: RunLog) -> Iterator[dict[str, Any]]:
@@ -191,12 +193,12 @@ def _effects_in(log: RunLog) -> Iterator[dict[str, Any]]:
             if kind == "effect_settled" and not data["happened"]:
                 effects.pop(data["effect"], None)
             elif kind in ("effect_started", "effect_settled"):
-                known = content or {}
+                known, ending = content or {}, "failed" if data.get("failed") else "done"
                 effects[data["effect"]] = {
                     "id": data["effect"],
                     "tool": data["tool"],
                     "args": known.get("args"),
-                    "status": "done" if kind == "effect_settled" else "unknown",
+                    "status": ending if kind == "effect_settled" else "unknown",
                     "result": known.get("text"),
                 }
         yield from effects.values()

@@ -64,6 +64,12 @@ class History:
         runs = (info for prefix in prefixes for info in self._journal.runs(prefix=prefix))
         return sum(info.cost_picos for info in runs) / 10**12
 
+    def spent_elsewhere_usd(self) -> float:
+        """What the rows have cost whose runs are not in this journal."""
+        costs = "SELECT key, cost FROM rows UNION ALL SELECT key, cost FROM tried"
+        query = f"SELECT total(cost) FROM ({costs}) WHERE key NOT IN (SELECT key FROM runs)"
+        return float(self._index.one(query)[0])
+
     def require_related(self, items: Iterator[Item | BadRow], source: str) -> None:
         """Results of which not one belongs to these items are another batch's."""
         if self._output.results < 2:

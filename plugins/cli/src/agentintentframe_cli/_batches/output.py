@@ -33,7 +33,7 @@ CREATE TABLE rows (
     cost REAL, final INT, acted INT, marked INT, replaced INT DEFAULT 0
 ) WITHOUT ROWID;
 CREATE INDEX renamed_rows ON rows (written) WHERE written != key;
-CREATE TABLE tried (key TEXT PRIMARY KEY, status TEXT) WITHOUT ROWID;
+CREATE TABLE tried (key TEXT PRIMARY KEY, status TEXT, cost REAL) WITHOUT ROWID;
 CREATE TABLE seen (id TEXT PRIMARY KEY, line INT, key TEXT, given TEXT) WITHOUT ROWID;
 CREATE INDEX seen_by_key ON seen (key);
 """
@@ -49,7 +49,6 @@ class Output:
     def __init__(self, path: str | None, work: str, retry_failed: bool = False) -> None:
         self.path = Path(path or os.devnull).resolve()  # a dry run may have none
         self.batch = work + digest(str(self.path), 8)
-        self.spent_usd = 0.0
         self.results = 0
         self.given, self._work, self._retry_failed = path, work, retry_failed
         self.index = Scratch()
@@ -62,7 +61,7 @@ class Output:
         self._read()
 
     def _read(self) -> None:
-        index, dropped_usd = self.index, 0.0
+        index = self.index
         index.change("DELETE FROM rows")
         self._version, self._last_place, self._kept_bytes = self._stat(), 0, 0
         for place, line, stored in self._rows():
@@ -87,11 +86,10 @@ class Output:
                     *(bool(row.get("effects")), "was" in stored or "removed" in stored),
                 )
             elif row["key"] is not None:
-                dropped_usd += cost
-                index.change("INSERT OR IGNORE INTO tried VALUES (?, ?)", row["key"], row["status"])
-        figures = "SELECT count(*), total(status = 'fulfilled'), total(cost) FROM rows"
-        self._count, results, kept_usd = index.one(figures)
-        self.results, self.spent_usd = int(results), kept_usd + dropped_usd
+                note = "INSERT OR IGNORE INTO tried VALUES (?, ?, ?)"
+                index.change(note, row["key"], row["status"], cost)
+        figures = "SELECT count(*), count(*) FILTER (WHERE status = 'fulfilled') FROM rows"
+        self._count, self.results = index.one(figures)
 
     def _stat(self) -> tuple[int, int, int] | None:
         with suppress(FileNotFoundError):
