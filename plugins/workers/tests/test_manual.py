@@ -73,13 +73,17 @@ def test_a_batch_longer_than_a_page_outlasts_rate_limits_with_each_row_its_own(
     items = (json.dumps({"id": f"i{n}", "report": f"<<i{n}>>"}) + "\n" for n in range(3))
     Path("items.jsonl").write_text("".join(items))
     Path("frame.json").write_text(FRAME.to_json())
-    desk.faults += [Fault(429, retry_after=0)] * 7  # more than two for each, so a run is refused
+    desk.faults += [Fault(429, retry_after=0)] * 7  # more than two for each, so a run is stopped
     line = "batch frame.json items.jsonl --out out.jsonl --queue --app desk:runtime"
     assert main(line.split()) == 0
     rows = [json.loads(line) for line in Path("out.jsonl").read_text().splitlines()]
     found = sorted((row["id"], row["answer"], row["line"]) for row in rows)
     assert found == [(f"i{n}", f"i{n}", n + 1) for n in range(3)]
-    assert any("~" in row["run_id"] for row in rows)
+    assert not any("~" in row["run_id"] for row in rows)
+    kinds = (
+        event.kind for row in rows for event in desk.queue.runtime.journal.events(row["run_id"])
+    )
+    assert "escalate" in kinds
 
 
 def test_a_pickled_item_is_not_read(desk, tmp_path):
