@@ -70,3 +70,7 @@ __all__ = [
     "normalised",
     "refund_journal",
 ]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -182,3 +182,37 @@ def test_an_id_that_names_no_question_is_not_found(shop):
     run_id, dana = shop.ask().run_id, shop.client("dana")
     for item in ("absent", "absent.a1", f"{run_id}.a0", run_id):
         assert code(dana.post(f"/v1/approvals/{item}/approve")) == (404, "NOT_FOUND")
+
+
+def test_an_approver_cancels_a_run_and_its_unknown_effect_stays_in_the_inbox(durable_shop):
+    shop, dana = durable_shop, durable_shop.client("dana")
+    shop.breaks()
+    pending = shop.ask("REFUND A1 50")
+    path = f"/v1/runs/{pending.run_id}/cancel"
+    assert code(shop.client("vic").post(path)) == (403, "FORBIDDEN")
+    assert dana.post(path).json()["outcome"]["codes"] == ["CANCELLED", "EFFECT_UNKNOWN"]
+    [item] = dana.get("/v1/inbox").json()["waiting"]
+    assert dana.post(f"/v1/effects/{item['id']}/resolve", json={"happened": False}).is_success
+    inbox = dana.get("/v1/inbox").json()
+    assert (inbox["waiting"], inbox["stalled"], len(shop.paid)) == ([], [], 1)
+
+
+@pytest.mark.parametrize(("button", "status"), [("/resume", "fulfilled"), ("/cancel", "refused")])
+def test_a_run_that_an_outage_stopped_is_resumed_or_cancelled_in_the_console(shop, button, status):
+    def fail(*request, **settings):
+        raise aif.ExecutorError("It is down.", transient=True, retry_after=0, billed=False)
+
+    class Flaky:
+        name, price_key, is_up = shop.model.name, shop.model.price_key, False
+
+        def complete(self, *request, max_tokens=None):
+            send = shop.model.complete if self.is_up or not shop.paid else fail
+            return send(*request, max_tokens=max_tokens)
+
+    model = Flaky()
+    stopped = shop.serve(executor=aif.AgentExecutor(model)).submit(ticket="REFUND A1 50").json()
+    assert (stopped["status"], stopped["outcome"]["resumable"]) == ("interrupted", True)
+    assert len(shop.client("dana").get("/v1/inbox").json()["stalled"]) == 1
+    model.is_up = True
+    shop.press(shop.signed_in(), button, f"/run?id={stopped['run_id']}")
+    assert (shop.journal.outcome(stopped["run_id"]).status, len(shop.paid)) == (status, 1)

@@ -119,7 +119,7 @@ def was_turned_away(outcome: Outcome) -> bool:
         isinstance(outcome, RefusalFrame)
         and outcome.resumable
         and outcome.codes == ["PROVIDER_RATE_LIMIT"]
-        and bool(outcome.reasons[0].retryable)  # a quota that is used up is not waited for
+        and bool(outcome.retryable or outcome.effects)  # a quota that is used up is not retryable
     )
 
 

@@ -1,12 +1,12 @@
 """A model for tests and demos."""
 
-import threading
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from .._errors import ConfigError
 from .._models.messages import Message, ModelResponse, ToolCall
 from .._tokens import count_tokens
+from ..forks import new_lock
 
 Line = str | ToolCall | Sequence[ToolCall] | ModelResponse | Exception
 
@@ -28,7 +28,7 @@ class ScriptedModel:
         self.price_key = price_key or name
         self.calls = 0
         self._replies = list(replies)
-        self._lock = threading.Lock()
+        self._lock = new_lock()
 
     def complete(
         self,

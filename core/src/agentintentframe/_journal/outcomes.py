@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Literal
 
 from pydantic_core import to_json
@@ -176,6 +176,8 @@ def outcome_of(log: RunLog) -> Outcome:
     if kind == "suspend":
         return PendingFrame(*common, codes, message, summary.awaited(data["approvals"]))
     may_help = all(reason.retryable for reason in reasons)
+    if effects:
+        reasons = [replace(reason, retryable=False) for reason in reasons]
     message += _advice(may_help, resumable, bool(effects))
     retryable = may_help and not effects
     return RefusalFrame(*common, data["refused_at"], codes, message, retryable, reasons, resumable)

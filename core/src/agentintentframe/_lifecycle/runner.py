@@ -230,7 +230,7 @@ class Runner:
                 texts = None
             if latch.reason is not None and latch.reason.resumable:  # the store may come back
                 words = f"{latch.reason.message} Submit it again under the run_id {run_id!r}."
-                return self._turn_away(work, Reason(latch.reason.code, words, retryable=False))
+                return self._turn_away(work, Reason(latch.reason.code, words))
             if texts != recorded:
                 changed.append("artifact")
         if log.entries[0][2]["parent"] != (parent and parent._log.run_id):

@@ -1,12 +1,12 @@
 """Listeners to a runtime's events."""
 
-import threading
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any, Protocol
 
 from .._journal.log import Event
 from .._models.prices import to_usd
+from ..forks import new_lock
 from .transitions import TRANSITIONS
 
 METRICS = (
@@ -42,7 +42,7 @@ class InMemoryTelemetry:
 
     def __init__(self, max_runs: int = 10_000) -> None:
         self._max_runs = max_runs
-        self._lock = threading.Lock()
+        self._lock = new_lock()
         self._runs: OrderedDict[str, list[Event]] = OrderedDict()
         self._totals: dict[str, dict[str, int]] = {}
 

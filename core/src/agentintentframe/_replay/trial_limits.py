@@ -32,6 +32,7 @@ class LimitTrial:
         self._trial = trial
         self._outer = parent._lineage if parent else ()
         self._calls = 0
+        self._calls_forgiven = 0  # those that a passing fault used up, once the run has gone on
         self._spent = 0
         self._doubt = 0  # how far from `_spent` the supposed run's spending could be
         self._held: dict[tuple[str, int], int] = {}
@@ -49,7 +50,7 @@ class LimitTrial:
             self._clock_zero, self._stopped_at = step.at - self._used, None
         elif data.get("signal") == "stopped" or data.get("failure") == "ABANDONED":
             self._stopped_at = self._stopped_at or step
-        self._used = data.get("seconds", self._used)
+        self._used = data.get("seconds", self._used) - data.get("seconds_lost", 0)
         if kind in _TIMED or "codes" in data:
             yield from self._deadline(step)
         if kind == "model_reserved":
@@ -61,9 +62,13 @@ class LimitTrial:
         elif kind == "model_call":
             yield from self._reply(step)
             yield from self._settle(data)
+        elif kind == "charge_written_off":
+            for run in self._lineage:
+                run._spent -= data["cost_picos"]
         elif kind == "escalate":
             for finding in self._stop(data["codes"][0], data["reasons"][0]["message"]):
                 yield finding if finding.ends else finding._replace(at=self._stopped_at)
+            self._calls_forgiven = data.get("calls_failed", 0)
 
     def _deadline(self, step: Step) -> Iterator[Finding]:
         codes = step.data.get("codes", ())
@@ -112,7 +117,10 @@ class LimitTrial:
                 yield cannot_tell(f"A reply of about {size} tokens might be cut off at {new}.")
 
     def _calls_left(self, side: int) -> int:
-        return min(run._trial.sides[side].terms.model_calls - run._calls for run in self._lineage)
+        return min(
+            run._trial.sides[side].terms.model_calls - run._calls + run._calls_forgiven
+            for run in self._lineage
+        )
 
     def _dollars_left(self, side: int, less_held: bool = False) -> float:
         return min(

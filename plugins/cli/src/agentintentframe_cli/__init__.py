@@ -74,3 +74,7 @@ def main(args: Sequence[str] | None = None) -> int:
         return run_command(args)
     except KeyboardInterrupt:  # while still importing, or while an error was being reported
         return 130
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

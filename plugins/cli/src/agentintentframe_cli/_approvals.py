@@ -11,12 +11,11 @@ import click
 import agentintentframe as aif
 from agentintentframe.storage import has_ended
 
-from ._asking import login_name, show_approval
+from ._asking import by_option, show_approval
 from ._errors import Misuse
 from ._journal import app_option, journal_option, open_journal
 from ._listing import ListingGroup, limit_option, stream_json
 from ._next import NextCommands, awaited, resumed_elsewhere, show_next
-from ._options import given_once
 from ._output import json_option, note, print_json, say, say_row
 from ._runs import plain
 from ._selection import NoSuchRun, outermost, require_run
@@ -62,15 +61,8 @@ def list_waiting(
 
 def _answering(command: Callable[..., Any]) -> click.Command:
     """What the three answers share."""
-    by = click.option(
-        "--by",
-        metavar="NAME",
-        multiple=True,
-        callback=lambda *given: given_once(*given) or login_name(),
-        help="Who goes on record. The default is your login name.",
-    )
     item = click.argument("item_id", metavar="ID")
-    return approvals.command()(item(by(journal_option(app_option(json_option(command))))))
+    return approvals.command()(item(by_option(journal_option(app_option(json_option(command))))))
 
 
 @_answering

@@ -3,12 +3,15 @@
 import getpass
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TextIO
+from typing import Any, TextIO
+
+import click
 
 import agentintentframe as aif
 
+from ._options import given_once
 from ._output import note_row, write, write_row
 from ._wording import literal
 
@@ -68,6 +71,16 @@ def _screen() -> Iterator[TextIO]:
     name = "CONOUT$" if sys.platform == "win32" else os.ttyname(sys.stdin.fileno())
     with open(name, "w", encoding=sys.stdin.encoding) as screen:  # noqa: PTH123
         yield screen
+
+
+def by_option(command: Callable[..., Any]) -> Callable[..., Any]:
+    return click.option(
+        "--by",
+        metavar="NAME",
+        multiple=True,
+        callback=lambda *given: given_once(*given) or login_name(),
+        help="Who goes on record. The default is your login name.",
+    )(command)
 
 
 def login_name() -> str:

@@ -20,6 +20,12 @@ from ._wording import counted, dollars
 
 Row = dict[str, Any]
 _COUNTS = ("model_calls", "input_tokens", "output_tokens")
+_MONEY = {
+    "cost_usd": "COST",
+    "estimated_usd": "OF IT ESTIMATED",
+    "written_off_usd": "WRITTEN OFF",
+    "repriced_usd": "REPRICED",
+}
 
 
 @click.command()
@@ -61,7 +67,7 @@ def costs(
         for info in replace(wanted, status="observed").runs(journal):
             if wanted.status in (None, "observed"):
                 blocks.count(info)
-        unpriced, money = charges.unpriced, ["cost_usd"]
+        unpriced, money = charges.unpriced, ["cost_usd", "estimated_usd", "written_off_usd"]
         if reprice is not None:
             money.append("repriced_usd")
             other = ledger.repriced(aif.Price(*reprice)).by(column)
@@ -76,6 +82,7 @@ def costs(
         document = {"by": column, "rows": shown, "more": len(ranked) > len(shown), "total": total}
         print_json(document | blocks.members())
         return
+    money = [key for key in money if total[key] or key in ("cost_usd", "repriced_usd")]
     _show_table(column, money, [*shown, total | {column: "total"}])
     blocks.show()
     if len(ranked) > len(shown):
@@ -102,10 +109,10 @@ class _Charges:
 
 
 def _show_table(column: str, money: list[str], rows: list[Row]) -> None:
-    lines = [[column.upper(), "CALLS", "INPUT", "OUTPUT", *("COST", "REPRICED")[: len(money)], ""]]
+    lines = [[column.upper(), "CALLS", "INPUT", "OUTPUT", *(_MONEY[key] for key in money)]]
     for row in rows:
         figures = [f"{row[key]:,}" for key in _COUNTS] + [dollars(row[key]) for key in money]
-        lines.append([one_line(row[column]), *figures, "estimated" if row["estimated"] else ""])
+        lines.append([one_line(row[column]), *figures])
     widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
     for name, *figures in lines:
         say("  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]).rstrip())

@@ -12,7 +12,9 @@ _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
 _URL_PASSWORD = re.compile(
     r"(://?[^\s:/]{0,200}:)(?:[^\n@/]{0,200}|\S{0,1000})@(?![^\s@]{0,1000}@)"
 )
-_PASSWORD_SETTING = re.compile(r"(password=)[^\s&]+", re.IGNORECASE)
+_PASSWORD_SETTING = re.compile(
+    r"([?&]password=)[^\s&]+|(password\s*=\s*)(?:'(?:\\.|[^'\\])*'|(?:\\.|\S)+)", re.IGNORECASE
+)
 _SHORTEST_SECRET = 8  # anything shorter is a setting, and replacing it would garble the text
 _MOST_CHARS = 2000
 
@@ -44,7 +46,7 @@ def without_keys(text: str) -> str:
 
 def without_passwords(text: str) -> str:
     """The text, with the password of any URL in it starred."""
-    return _PASSWORD_SETTING.sub(r"\1***", _URL_PASSWORD.sub(r"\1***@", text))
+    return _PASSWORD_SETTING.sub(r"\1\2***", _URL_PASSWORD.sub(r"\1***@", text))
 
 
 def described(error: BaseException, module: str | None = None) -> str:

@@ -14,6 +14,7 @@ _IN_CLI_TERMS = {
     "Find out, tell runtime.resolve(effect.id, happened=...), and resume the run.": (
         "Find out before you run the frame again, or it may happen twice."
     ),
+    "see write_off.": "see aif writeoff.",
     "Use an id from .approvals.": "See aif approvals.",
     "Use a new run_id.": "Use a new --run-id.",
     "A run_id is": "A --run-id is",

@@ -86,6 +86,8 @@ def _effect_settled(data: Data) -> Rows:
     if data["by"]:
         verdict = "happened" if data["happened"] else "did not happen"
         yield "  resolved", f"{data['tool']} {verdict}, says {data['by']}", None
+    elif data.get("failed"):
+        yield "  error", f"{data['tool']} failed, and may have acted first", "red"
     elif data["happened"]:
         yield "  done", data["tool"], "green"
     else:
@@ -131,7 +133,11 @@ def _answer(data: Data) -> Rows:
 
 def _stop(label: str) -> Callable[[Data], Rows]:
     return lambda data: (
-        (label, f"{reason['code']}: {in_cli_terms(reason['message'])}", None)
+        (
+            "stopped" if data.get("unfinished") else label,
+            f"{reason['code']}: {in_cli_terms(reason['message'])}",
+            None,
+        )
         for reason in data["reasons"]
     )
 
@@ -182,5 +188,8 @@ _ON_RECORD: dict[str, Callable[[Data], Rows]] = {
     "refuse": _stop("refused"),
     "escalate": _stop("refused"),
     "suspend": _stop("pending"),
+    "charge_written_off": _row(
+        "written off", lambda data: f"{dollars(data['cost_picos'] / 1e12)}, by {data['by']}"
+    ),
     "content_erased": _row("erased", lambda data: "the run's content"),
 }

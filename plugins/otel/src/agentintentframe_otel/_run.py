@@ -122,8 +122,9 @@ class Run:
     def _effect_settled(self, event: aif.Event) -> None:
         happened = event.data["happened"]
         self._effects.pop(event.data["effect"], None)
-        effect = {"aif.tool.effect": "done" if happened else "none"}
-        self._end_tool(event.data["call"], event.at, effect, None if happened else "TOOL_ERROR")
+        effect = "failed" if event.data.get("failed") else "done" if happened else "none"
+        error = None if effect == "done" else "TOOL_ERROR"
+        self._end_tool(event.data["call"], event.at, {"aif.tool.effect": effect}, error)
 
     def _effect_unknown(self, event: aif.Event) -> None:
         number = self._effects.pop(event.data["effect"], 0)

@@ -50,3 +50,7 @@ __all__ = [
     "accept",
     "replay",
 ]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

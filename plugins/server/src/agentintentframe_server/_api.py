@@ -153,6 +153,12 @@ async def resume(desk: At, caller: Who, run_id: Id, wait: Wait = 30) -> Response
     return await _seen_through(desk, caller, wait, lambda: desk.resume(caller, run_id))
 
 
+@_action("/runs/{run_id:path}/cancel", 404, 409, has_body=False)
+async def cancel(desk: At, caller: Who, run_id: Id, wait: Wait = 30) -> Response:
+    """End an unfinished run for good. Its outcome lists its effects. Role: approver."""
+    return await _seen_through(desk, caller, wait, lambda: desk.cancel(caller, run_id))
+
+
 @router.get("/inbox", response_model=shapes.Inbox)
 def inbox(
     desk: At,

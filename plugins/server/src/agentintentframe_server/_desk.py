@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import agentintentframe as aif
-from agentintentframe.storage import RunLog, has_ended
+from agentintentframe.storage import RunLog, is_final
 from agentintentframe_cli.recorded import layered, outermost, unmet_needs
 
 from ._errors import Refusal, logger
@@ -121,6 +121,14 @@ class Desk:
             run_id = outermost(self.journal, self.log_of(caller, run_id).run_id)
         return Job(run_id, self.workers.resume(run_id, lambda: self._go_on(run_id)))
 
+    def cancel(self, caller: Caller, run_id: str) -> Job:
+        require_role(caller, "approver")
+        try:
+            self.runtime.cancel(self.log_of(caller, run_id).run_id, by=caller.name)
+        except aif.RunStateError as error:
+            raise Refusal("WRONG_STATE", str(error)) from None
+        return self.resume(caller, run_id)  # which only reports how it ended
+
     def _answer(
         self, caller: Caller, item_id: str, record: Callable[..., None], **said: str
     ) -> Job:
@@ -141,7 +149,7 @@ class Desk:
     def _go_on(self, run_id: str) -> None:
         note = None
         try:
-            if not has_ended(log := self.journal.require(run_id)):
+            if not is_final(log := self.journal.require(run_id)):
                 if needs := unmet_needs(self._resumer, run_id):
                     whose = log.entries[0][2].get("resumed_by")
                     note = f"The run is resumed by {whose}." if whose else _belongs_elsewhere(needs)
@@ -174,7 +182,7 @@ def _execute(
 ) -> None:
     try:
         earlier = runtime.journal.find(run_id)
-        unfinished = earlier is not None and earlier.entries and not has_ended(earlier)
+        unfinished = earlier is not None and earlier.entries and not is_final(earlier)
         needs = unmet_needs(runtime, run_id) if unfinished else []
         outcome = None if needs else runtime.execute(frame, context=context, run_id=run_id)
     except aif.ConfigError as error:
@@ -187,6 +195,8 @@ def _execute(
         raise Refusal("JOURNAL_UNAVAILABLE" if is_journals else "INTERNAL_ERROR", words) from None
     if outcome is None:
         raise Refusal("OTHER_RUNTIME", _belongs_elsewhere(needs))
+    if outcome.run_id != run_id and outcome.codes != ["RUN_ID_CONFLICT"]:
+        raise Refusal("WRONG_STATE", "Its artifacts could not be read. Send it again, unchanged.")
     if outcome.run_id != run_id:
         words = "That key belongs to a run of other work, or to an erased one. Use a new key."
         raise Refusal("KEY_REUSED", words)

@@ -3,7 +3,6 @@
 Each log that leaves here has been through `view_of`, and holds only what its caller may see.
 """
 
-import heapq
 import math
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime, time, timedelta
@@ -11,7 +10,15 @@ from itertools import islice
 from typing import NamedTuple, cast
 
 import agentintentframe as aif
-from agentintentframe.storage import RunLog, TamperedError, awaited_in, has_ended, outcome_of
+from agentintentframe.storage import (
+    RunLog,
+    TamperedError,
+    awaited_in,
+    has_ended,
+    is_final,
+    is_resumable,
+    outcome_of,
+)
 from agentintentframe_cli.recorded import (
     View,
     plain,
@@ -59,19 +66,17 @@ def waiting_page(
     desk: Desk, caller: Caller, limit: int, before: str | None
 ) -> tuple[list[Waiting], str | None]:
     require_role(caller, "viewer", "approver")
-    place = _place(before)
-    streams = (desk.journal.runs(status=s, before=place) for s in ("pending", "interrupted"))
-    newest = heapq.merge(*streams, key=lambda info: (info.started_at, info.run_id), reverse=True)
+    newest = desk.journal.waiting_runs(_place(before))
     page, cursor = _page((info for info in newest if info.parent is None), limit)
     waiting = []
     for info in page:
         try:
             log = desk.journal.find(info.run_id)
             # An observed run asks nobody, and cannot be resumed.
-            if log is not None and not has_ended(log) and not log.entries[0][2].get("mode"):
+            if log is not None and not log.entries[0][2].get("mode"):
                 log = _view_for(caller, log).log
                 items = list(_items(log))
-                if items or not desk.workers.has(info.run_id):
+                if items or not (has_ended(log) or desk.workers.has(info.run_id)):
                     waiting.append(Waiting(info, log, items))
         except TamperedError:
             waiting.append(Waiting(info, None, []))
@@ -84,13 +89,14 @@ def state_of(
     working = desk.workers.has(run_id)  # first, so that "not working" comes with the last word
     log, hidden = _view_for(caller, desk.log_of(caller, run_id), content)
     info, outcome = standing_of(desk.journal, log), None
-    if info.status not in ("queued", "running", "interrupted") and log.entries[0][3] is not None:
+    has_stopped = info.status not in ("queued", "running", "interrupted") or is_resumable(log)
+    if has_stopped and log.entries[0][3] is not None:
         outcome = outcome_of(log)
     members = outcome and {k: v for k, v in outcome.to_dict().items() if k != "approvals"}
     state: shapes.RunState = {
         **run_of(info),
         "working": working,
-        "left_because": None if working or has_ended(log) else desk.why_left(run_id),
+        "left_because": None if working or is_final(log) else desk.why_left(run_id),
         "hidden": hidden,
         "waiting": [] if info.status == "running" else list(_items(log)),
         "outcome": plain(members),

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, WorkflowStatus
 
 import agentintentframe as aif
+from agentintentframe.forks import after_fork
 from agentintentframe.storage import RunLog, awaited_in, has_ended, info_of
 
 APPLICATION = "agentintentframe"
@@ -73,6 +74,11 @@ class Deliveries:
                 system_database_pool_size=3,
                 retry_connection_errors=False,
             )
+        after_fork(self._leave_to_parent)
+
+    def _leave_to_parent(self) -> None:
+        """The pool's connections are the parent's to use and to close."""
+        self.client._sys_db.engine.dispose(close=False)
 
     def find(self, ids: Iterable[str]) -> dict[str, WorkflowStatus]:
         if not (wanted := list(ids)):

@@ -63,6 +63,12 @@ async def resume(request: Request, session: SignedIn, form: Form, id: Id) -> Res
     return await _tell(request, session, form, "", lambda: desk.resume(caller, id))
 
 
+@router.post("/cancel")
+async def cancel(request: Request, session: SignedIn, form: Form, id: Id) -> Response:
+    desk, caller = desk_of(request), session.caller
+    return await _tell(request, session, form, "Cancelled.", lambda: desk.cancel(caller, id))
+
+
 def _said(form: dict[str, str], name: str) -> str:
     if len(words := form.get(name, "").strip()) > MOST_SAID_CHARS:
         raise Refusal("INVALID_REQUEST", f"Keep the {name} to {MOST_SAID_CHARS:,} characters.")
@@ -86,6 +92,8 @@ async def _tell(
     standing = _STANDINGS["running" if run["working"] else run["status"]]
     words = f"{done} {('' if stays else left) if left else standing}".strip()
     if words:
-        tone: Literal["good", "warn"] = "warn" if left or run["status"] == "refused" else "good"
+        tone: Literal["good", "warn"] = (
+            "warn" if left or run["status"] in ("refused", "interrupted") else "good"
+        )
         session.notices.append(Notice(tone, words, None if stays else job.run_id))
     return redirect(request, "/run", id=job.run_id) if stays else redirect(request, "/")
