@@ -24,6 +24,7 @@ from ._journal.status import (
 )
 from ._journal.summary import awaited_in, has_lapsed
 from ._lifecycle.runner import budget_entry, recorded_budget
+from ._private_files import make_private_folder, open_private_file
 
 __all__ = [
     "ENDED",
@@ -54,6 +55,8 @@ __all__ = [
     "info_of",
     "is_final",
     "is_resumable",
+    "make_private_folder",
+    "open_private_file",
     "outcome_of",
     "recorded_budget",
     "recover",

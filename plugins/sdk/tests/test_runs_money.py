@@ -107,3 +107,11 @@ def test_a_failed_try_is_charged_only_if_it_may_be_billed(api, serve, frame, sta
     runtime = aif.FrameRuntime(aif.AgentExecutor(api.model(provider.url, "m")), prices=PRICES)
     usage = runtime.execute(frame()).usage
     assert (usage.cost_usd != 30 / 1e6, usage.estimated) == (charged, charged)
+
+
+def test_a_request_that_cannot_be_written_costs_nothing(api, serve, frame):
+    provider, history = serve("ok"), [{"role": "tool", "content": "It has no id."}]
+    runtime = aif.FrameRuntime(aif.AgentExecutor(api.model(provider.url, "m")), prices=PRICES)
+    outcome = runtime.execute(frame(), history=history)
+    assert (outcome.usage.cost_usd, provider.requests) == (0, [])
+    assert "tool_call_id" in outcome.message

@@ -192,7 +192,9 @@ class MemoryJournal(Journal):
             self._owned.discard(run_id)
             if run_id not in self._runs:  # a nested run that only its parent still holds
                 return
-            if keep_until:
+            if not log.entries:  # it never began, so its id is free
+                del self._runs[run_id]
+            elif keep_until:
                 self._keep_until[run_id] = keep_until
                 if keep_until < math.inf:
                     heapq.heappush(self._expiries, (keep_until, run_id))

@@ -70,6 +70,8 @@ def recorded_stages(log: RunLog) -> frozenset[tuple[str, int, str]]:
 def keep_until(log: RunLog) -> float:
     """How long the journal must hold on to a run, in Unix time."""
     # An ending closes the gate first, which gives up on any effect that a stray thread began.
+    if not log.entries:  # it was interrupted before its first event
+        return 0.0
     if log.entries[-1][1] in ("handoff", "refuse") and log.entries[-2][1] != "effect_unknown":
         return 0.0
     summary, pause = Summary(log), log.last("suspend", "run_interrupted", *ENDINGS)

@@ -151,13 +151,14 @@ class Runner:
         if parent is None and not log.chosen:
             log.journal.open(log)
         try:
-            if parent is None:
-                self._announce(work, log, None)
             try:
+                if parent is None:
+                    self._announce(work, log, None)
                 run = self.new_run(work, log, parent, criteria)
             except BaseException as error:  # or the next user of its id would wait for ever
                 data = {"by": type(error).__name__, "attempts": 0, "seconds": 0.0}
-                log.add("run_interrupted", data)
+                if log.entries:
+                    log.add("run_interrupted", data)
                 raise
             yield from walk(run, self.pauses)
         finally:

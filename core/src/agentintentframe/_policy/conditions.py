@@ -7,12 +7,12 @@ An operand that is missing, null, NaN or of the wrong type is unknown. Nothing i
 import operator
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from .._checks.form import linear_search
 from .._documents.validation import nearest, shown
-from .._tools.formats import FormattedDecimal, FormattedSet, meaning_in
+from .._tools.formats import FormattedDecimal, FormattedSet
 
 ROOTS = ("args", "facts", "identity", "context", "run")
 Scope = tuple[Any, Any, Any, Any, Any]  # one value for each root
@@ -34,8 +34,9 @@ def number_of(value: Any) -> float | int | None:
 
 def _equal(left: Any, right: Any) -> bool | None:
     if type(left) is FormattedDecimal or type(right) is FormattedDecimal:
-        left, right = (meaning_in("decimal", x) if type(x) is str else x for x in (left, right))
-    elif FormattedSet in (type(left), type(right)) and isinstance(left, _LISTS):
+        left, right = _exactly(left), _exactly(right)
+        return None if left is None or right is None else left == right
+    if FormattedSet in (type(left), type(right)) and isinstance(left, _LISTS):
         return _same_members(left, right) if isinstance(right, _LISTS) else None
     for kind in (str, bool):
         if isinstance(left, kind) or isinstance(right, kind):
@@ -48,6 +49,14 @@ def _equal(left: Any, right: Any) -> bool | None:
         return left.keys() == right.keys() and _every(_equal(left[k], right[k]) for k in left)
     left, right = number_of(left), number_of(right)
     return None if left is None or right is None else left == right
+
+
+def _exactly(value: Any) -> Decimal | None:
+    try:
+        is_number = isinstance(value, str) or number_of(value) is not None
+        return exact if is_number and not (exact := Decimal(str(value))).is_nan() else None
+    except InvalidOperation:
+        return None
 
 
 def _same_members(left: Any, right: Any) -> bool | None:

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from ._listening import listen
     from ._options import RuntimeOptions, runtime_options, single_option
     from ._output import json_option, note, note_row, print_json, say, say_row
-    from ._private import append_privately
     from ._runtime import build_runtime, stand_in_keys
     from ._user_code import user_code
 else:
@@ -29,7 +28,6 @@ else:
         **dict.fromkeys(("json_option", "print_json"), "_output"),
         **dict.fromkeys(("note", "note_row", "say", "say_row"), "_output"),
         **dict.fromkeys(("build_runtime", "stand_in_keys"), "_runtime"),
-        "append_privately": "_private",
         "user_code": "_user_code",
     }
 
@@ -43,7 +41,6 @@ __all__ = [
     "Exit",
     "Misuse",
     "RuntimeOptions",
-    "append_privately",
     "build_runtime",
     "context_option",
     "hookimpl",

@@ -3,7 +3,7 @@
 import pytest
 
 import agentintentframe as aif
-from agentintentframe_conformance import Call, Reply
+from agentintentframe_conformance import Call, Fault, Reply
 
 LEAK = "mira@example.com"
 both_ways = pytest.mark.parametrize("mode", ["sync", "async"])
@@ -104,3 +104,32 @@ def test_a_schema_that_cannot_be_checked_refuses_only_a_frame_that_wants_its_too
         app.create(app.govern(), tools=[odd])
     app.create(app.govern(app.frame()), tools=[odd], tool_choice="auto")
     assert [{"tools", "tool_choice"} & call.body.keys() for call in app.provider.calls] == [set()]
+
+
+def test_a_repeat_after_a_users_message_waits_for_a_person(app):
+    app.play(refund("A"), refund("A"), "Done.", refund("A"))
+    client, turns = app.govern(), [{"role": "user", "content": "Refund A."}]
+    while more := app.follow(app.turn(client, turns)):
+        turns += more
+    with pytest.raises(aif.NotFulfilled) as stop:
+        app.turn(client, [*turns, {"role": "user", "content": "Once more."}])
+    assert (stop.value.outcome.approvals[0].rule_ids, len(app.ran)) == (["gate:repeat"], 1)
+
+
+def test_a_figure_from_a_tools_result_is_supported(app):
+    def answer(text):
+        app.play(refund("A"), text)
+        return app.converse(app.govern(frame))
+
+    frame = app.frame(tools=["orders.refund"]).criterion("figures_in_artifacts")
+    app.follow = lambda reply: app.form.follow(reply, lambda name, args: "It has 348 points.")
+    assert answer("You have 348 points.") == "You have 348 points."
+    with pytest.raises(aif.NotFulfilled, match="CRITERIA_FAILED"):
+        answer("You have 349 points.")
+
+
+def test_a_call_that_an_outage_stopped_can_be_resumed(app):
+    app.play(*[Fault(503, retry_after=0)] * 3, "Done.")
+    with pytest.raises(aif.NotFulfilled) as stop:
+        app.turn(app.govern())
+    assert app.form.text_of(stop.value.resume()) == "Done."

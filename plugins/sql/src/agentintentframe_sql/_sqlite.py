@@ -21,6 +21,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
 import agentintentframe as aif
+from agentintentframe.storage import make_private_folder
 
 from ._database import Database, Row, T, Transaction
 
@@ -234,7 +235,7 @@ def _prepare_file(path: Path, create: bool) -> None:
     """SQLite gives its other files the permissions of this one."""
     try:
         if create:
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_private_folder(path.parent)
             with suppress(FileExistsError):
                 path.touch(mode=0o600, exist_ok=False)
         if not path.stat().st_size and create and path.is_file():

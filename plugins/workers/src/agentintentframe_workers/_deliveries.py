@@ -12,7 +12,7 @@ from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, WorkflowStatus
 
 import agentintentframe as aif
 from agentintentframe.forks import after_fork
-from agentintentframe.storage import RunLog, awaited_in, has_ended, info_of
+from agentintentframe.storage import RunLog, awaited_in, has_ended, info_of, is_resumable
 
 APPLICATION = "agentintentframe"
 SCHEMA = "aif_dbos"
@@ -26,8 +26,8 @@ def first_delivery(run_id: str) -> str:
 
 
 def due_delivery(log: RunLog) -> str | None:
-    """`None` if the run has ended, or waits for a person."""
-    if has_ended(log):
+    """`None` if the run has ended, waits for a person, or must be submitted again after a fault."""
+    if has_ended(log) or is_resumable(log):
         return None
     pauses = [data for _, kind, data, _ in log.entries if kind == "suspend"]
     if info_of(log).status == "pending":

@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 from .._errors import Misuse
-from .._private import append_privately
 from .basis import PLAIN
 from .items import BadRow, Item
 from .keys import Key, digest, name_of, parse_key
@@ -134,7 +133,7 @@ class Output:
             self._last_place = self._count
 
     def _locked(self, path: Path) -> BinaryIO:
-        file = append_privately(path)
+        file = open_private_file(path, "ab")
         if sys.platform != "win32":
             import fcntl
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 import agentintentframe as aif
+from agentintentframe.storage import make_private_folder
 
 from .._records import Digest
 from .._roles.providers import uses_network
@@ -48,7 +49,6 @@ class EvidenceFolder:
         result, files = derive(trace), {}
         # Offline work is done again sooner than a disk is flushed, and the hashes show any loss.
         flush = trace.kind == "frame" or uses_network(trace.config)
-        (self.path / RESULT).parent.mkdir(0o700, exist_ok=True)
         for name, record in ((TRACE, trace), (RESULT, result)):
             content = record.model_dump_json(indent=2).encode() + b"\n"
             files[name] = write_file(self.path / name, content, flush)
@@ -63,9 +63,7 @@ def claim(folder: Path, token: Path, others: list[Path]) -> None:
             raise aif.ConfigError(f"{folder} is a file. Name a new folder for the evidence.")
         if any(path.exists() for path in (folder / MANIFEST, *others)):
             raise FileExistsError
-        for parent in reversed(token.parents):
-            if not parent.exists():
-                parent.mkdir(0o700, exist_ok=True)
+        make_private_folder(token.parent)
         token.mkdir(0o700)
     except FileExistsError:
         words = f"{folder} already holds evidence, which is never overwritten. Name a new folder."

@@ -3,7 +3,6 @@
 import hmac
 import json
 import os
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from pydantic import StrictInt
 from pydantic_core import from_json
 
 import agentintentframe as aif
+from agentintentframe.storage import open_private_file
 
 from .._records import Digest, Record, digest_of, sha256
 from .trace import EvidenceError
@@ -38,7 +38,7 @@ def require_key(key: Key) -> None:
 
 def write_file(path: Path, content: bytes, flush: bool) -> str:
     """Write a new, private file, with `flush` through to the disk, and return its hash."""
-    with open(path, "xb", opener=partial(os.open, mode=0o600)) as file:
+    with open_private_file(path, "xb") as file:
         file.write(content)
         if flush:
             file.flush()
