@@ -14,6 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from agentintentframe.storage import open_private_file
+
 from .._errors import Misuse
 from .basis import PLAIN
 from .items import BadRow, Item
