@@ -193,6 +193,11 @@ def test_an_idiom_counts_nothing(idiom):
     assert flagged(f"It is {idiom}.", "It never shuts.") == []
 
 
+def test_steps_in_a_line_and_sayings_with_digits_are_not_figures():
+    text = "Do step 1: sell B2B. Step 2: open 24x7, 365 days a year. Earn 2B in 365 days."
+    assert flagged(text, "None.") == ["2B", "365"]
+
+
 def test_what_only_looks_like_an_idiom_is_checked():
     assert flagged("On 24/7/2024, 124/7 came.", "None.") == ["24/7/2024", "124", "7"]
 

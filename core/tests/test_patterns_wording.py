@@ -40,6 +40,13 @@ def test_no_label_hides_a_card_or_an_ssn_in_its_own_grouping(sentence, kind, val
         ("ssn", "Numéro de sécurité sociale : {}", "1 84 12 76 451 089 46"),
         ("credit_card", "Payment reference {}", "5555555555554444"),
         ("credit_card", "Use {} 0829", "5555 5555 5555 4444"),
+        ("credit_card", "In 2026 {} was used.", "5555 5555 5555 4444"),
+        ("credit_card", "Room 1234 {}", "5555-5555-5555-4444"),
+        ("ssn", "Soc. Sec. No. {}", "536228745"),
+        ("phone", "Tel. No. {}", "91234567"),
+        ("phone", "WhatsApp {}", "9876543210"),
+        ("phone", "El número es {}.", "612345678"),
+        ("phone", "Số của cô ấy là {}.", "0912345678"),
         ("phone", "Ticket {}", "415-555-0142"),
         ("phone", "Order {}", "020 7946 0958"),
         ("phone", "Ada's number is {}.", "4155550142"),
@@ -124,6 +131,20 @@ def test_random_ids_and_counts_are_left_alone(sentence):
     ],
 )
 def test_what_only_resembles_personal_data_is_left_alone(text):
+    assert found(text) == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "contacts: 91234567",
+        "El número de factura es 612345678.",
+        "El número es 123456789.",
+        "Check your phone. No charge for 91234567.",
+        "Parcel 7012 5555 5555 5555 4444",
+    ],
+)
+def test_a_count_or_an_id_near_a_cue_is_left_alone(text):
     assert found(text) == []
 
 

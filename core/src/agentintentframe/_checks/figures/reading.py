@@ -54,11 +54,14 @@ _IDIOM = lazy(
     r"|80[/-]20(?= (?:rule|principle))|20/20(?= (?:hindsight|vision))|(?<=hindsight is )20/20"
     r"|360(?=(?:\xb0|[- ]degree)? (?:view|review|feedback))|(?<=day )1(?= onwards?\b)"
     r"|(?<=from day )1|(?<=[#])1(?= priority)|100(?=% (?:sure|certain)\b)"
-    r")(?![\w/]|[.,:-]\d)|(?<=\bcatch-)22\b|(?<=\bcovid-)19\b|\b11(?=th[- ]hour\b))",
+    r"|(?<=\bstep )\d\d?(?=:)"
+    r")(?![\w/]|[.,:-]\d)|(?<=\bcatch-)22\b|(?<=\bcovid-)19\b|\b11(?=th[- ]hour\b)"
+    r"|(?<=\b[bcdgmy])2(?=[bkm]\b))",  # B2B is not two billion
     re.I,
 )
 _ALL_HOURS_SPELT = lazy(
-    r"\b24 hours (?:a|per) day(?:,?(?: and)? (?:7 days (?:a|per) week|365 days (?:a|per) year))*",
+    rf"\b(?:24 hours (?:a|per) day|{_ALL_HOURS}(?=,? (?:and )?365 days))"
+    r"(?:,?(?: and)? (?:7 days (?:a|per) week|365 days (?:a|per) year))*",
     re.I,
 )
 

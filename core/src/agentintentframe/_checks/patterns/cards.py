@@ -40,6 +40,8 @@ _TIMESTAMP = lazy(r"1\d{12}(?:\d{3}){0,2}|20\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d(?:\d
 _CODE_BEFORE = lazy(r"(?:[\d)] ?(?:[-+*/%]|[=<>]=?) ?|\w [*%&] |\b[A-Z][A-Z_\d]* = |[ (\[]-|\w/)\Z")
 _CODE_AFTER = lazy(r" [-+*/%] \d")
 _EXPIRY = lazy(r" +(?:0[1-9]|1[0-2]|20)[2-4]\d")
+# Five groups of four are one id, unless the first is a year or has a separator of its own.
+_OWN_NUMBER = lazy(r"(?:20[1-3]\d \d{4} |\d{4} \d{4}[-.]|\d{4}(?:  | - )\d{4}[ -])\d")
 _MOST_COMPARED = 20
 _DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
 
@@ -49,10 +51,11 @@ def find_cards(run: Run) -> Iterator[tuple[int, int]]:
         groups = [group.span() for group in _GROUP().finditer(run.line, *chain.span())]
         sizes = tuple(end - start for start, end in groups)
         resumed = 0
+        led = sizes == (4,) * 5 and _OWN_NUMBER().match(chain[0]) is not None
         for index, size in enumerate(sizes):
             if index < resumed or (index and size < 12 and size not in (4, 6)):
                 continue
-            for count in _readings(sizes, index, resumed):
+            for count in _readings(sizes, index, index == resumed or led):
                 start, end = groups[index][0], groups[index + count - 1][1]
                 if _is_card(run, start, end, sizes, index, count):
                     yield start, end
@@ -60,11 +63,11 @@ def find_cards(run: Run) -> Iterator[tuple[int, int]]:
                     break
 
 
-def _readings(sizes: tuple[int, ...], index: int, resumed: int) -> Iterator[int]:
+def _readings(sizes: tuple[int, ...], index: int, opens: bool) -> Iterator[int]:
     """How many groups, starting at `index`, could make up a card."""
     if 12 <= sizes[index] <= 19:
         yield 1
-    elif sizes[index] in (4, 6) and (index == resumed or sizes[index - 1] != 4):
+    elif sizes[index] in (4, 6) and (opens or sizes[index - 1] != 4):
         yield from (len(each) for each in _LAYOUTS if sizes[index : index + len(each)] == each)
     if index == 0 and 1 < len(sizes) <= 19 and 12 <= sum(sizes) <= 19:
         yield len(sizes)

@@ -165,6 +165,8 @@ def _is_evident(run: Run, start: int, end: int, cue: Cue) -> bool:
 
 def _is_bare_mobile(run: Run, start: int, end: int, cue: Cue) -> bool:
     digits = run.line[start:end]
+    if len(digits) == 9 and cue.kind == "at" and "úmero" in run.before(start)[-12:]:
+        return is_mobile(digits, ("ES", "PT")) and not digits.endswith("000")
     if len(digits) < (10 if digits[0] == "0" else 11) or digits.endswith("0000"):
         return False
     if digits[0] not in "018" or _TIME_STAMP().fullmatch(digits):

@@ -183,7 +183,12 @@ def _is_plain_figure(folded: str, start: int, end: int, group: Group) -> bool:
 
 
 def _may_be_mobile(folded: str, start: int, end: int) -> bool:
-    """Among the letters of its own script, a Chinese or a Russian mobile needs no cue."""
+    """Among the letters of its own script, a Chinese or a Russian mobile needs no cue.
+
+    A Spanish or a Portuguese one needs only "el número es" or "o número é".
+    """
+    if end - start == 9:
+        return "úmero" in folded[max(0, start - 12) : start]
     return end - start == 11 and not folded[max(0, start - _CONTEXT) : end + _CONTEXT].isascii()
 
 

@@ -38,7 +38,7 @@ VOCABULARY = {
     """,
     # As "call", but these also stand before ids and counts.
     "place": """
-        text texts message messages reach reached office desk home work
+        text texts message messages contacts reach reached office desk home work
         bureau domicile oficina casa büro privat ufficio kantoor thuis zap cel hp
     """,
     "ssn": """
@@ -92,7 +92,7 @@ VOCABULARY = {
         my our your his her their s whose mon son notre votre leur mi su tu nuestro meu seu teu
         nosso dele dela mio suo tuo nostro mein meine meiner seine seiner ihre ihrer deine unsere
         mijn zijn haar uw jouw ons mój jego jej twój nasz moje můj její mitt hans hennes hendes
-        benim onun saya aku tôi yangu μου του της мой его её ее ваш наш твой мій його її моему
+        benim onun saya aku tôi của yangu μου του της мой его её ее ваш наш твой мій його її моему
         من שלי שלו שלה मेरा उसका उनका आपका हमारा इनका का میرا আমার তার 的 の 제 내 의 ของ
     """,
     # Prepositions and postpositions with which one calls a number.
@@ -111,6 +111,7 @@ VOCABULARY = {
         this personal private direct own current best le l el il lo o d de du del do da der die das
         het von van nouveau nuevo novo nuovo neue nieuwe nowy новый sécurité moi nous mich uns
         мне нам меня страхован* güvenlik सुरक्षा بي بنا お ご 方式 先 를 을 一下 我
+        cô anh chị ấy
     """,
     # After a number, these make it a quantity.
     "unit": """

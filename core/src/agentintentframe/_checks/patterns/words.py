@@ -13,7 +13,9 @@ from .vocabulary import VOCABULARY
 
 # The bounds limit what the cache of roles can hold.
 TOKEN = lazy(
-    r"[A-Z\xc0-\xde]{1,64}(?![a-z\xdf-\u024f])|[A-Z]?[^\x00-`{-\x7f]{1,64}|[\n?!;,#]|\. (?=[A-Z])"
+    r"WhatsApp|WeChat"  # any other capital starts a word, as in "mobileNumber"
+    r"|[A-Z\xc0-\xde]{1,64}(?![a-z\xdf-\u024f\u1e00-\u1eff])|[A-Z]?[^\x00-`{-\x7f]{1,64}|[\n?!;,#]"
+    r"|\. (?=[A-Z])(?!(?i:n[or]|num|number|sec)\b(?! [a-z]))"  # "Tel. No." is one label
 )
 UNSPACED = lazy("[\u0e00-\u0eff\u2e80-\ud7af]")  # Korean has spaces, but joins its particles
 
