@@ -121,3 +121,32 @@ def test_an_unknown_effect_blocks_other_callers_only_by_its_key(desk, key, other
     assert desk.verdicts(desk.execute(runtime)) == ["deny gate:unknown-effect"]
     desk.execute(runtime, **other)
     assert len(desk.paid) == (1 if key else 2)
+
+
+def test_the_next_turn_knows_what_a_nested_run_did_and_the_model_is_not_shown_it(one_desk):
+    desk, amounts = one_desk, iter([68, 5])
+    keyed = desk.refund_tool(key=["order_id"])
+    inner = desk.runtime(lambda: desk.refund(next(amounts)), "Done.", refund=keyed)
+    delegate = desk.lookup_tool(
+        lambda order_id: inner.execute(desk.ticket().build()).answer, "delegate"
+    )
+    model = desk.Model([desk.call("delegate"), "Done."])
+    outer = inner.replace(executor=aif.AgentExecutor(model), tools=[delegate])
+    ticket = desk.ticket(tools=["delegate", "refund"])
+    outcome = desk.execute(outer, ticket, history=desk.execute(outer, ticket).history)
+    assert (desk.verdicts(outcome)[1], desk.paid) == ("deny gate:key", [("A1", 68)])
+    assert "receipt" not in str(model.requests)
+
+
+def test_a_failed_effect_counts_in_the_next_turns_totals(desk):
+    def fail(order_id, amount):
+        raise aif.ToolFailed("The bank broke off.")
+
+    when = {"field": "run.sum.refund.amount", "op": ">", "value": 100}
+    options = {
+        "rules": [{"id": "cap", "when": when, "action": "deny"}],
+        "refund": desk.refund_tool(fail),
+    }
+    first = desk.execute(desk.runtime(desk.refund(80), "Done.", **options))
+    later = desk.runtime(desk.refund(80, "B2"), "Done.", **options)
+    assert desk.verdicts(desk.execute(later, history=first.history)) == ["deny cap"]

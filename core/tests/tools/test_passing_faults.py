@@ -1,14 +1,16 @@
 """A passing fault ends nothing for good, and does not use up a budget."""
 
+import gc
+import itertools
 import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import pytest
 
 import agentintentframe as aif
+from agentintentframe.storage import defer
 
 FAULTS = {
     "outage": aif.ExecutorError("Down.", transient=True, retry_after=0),
@@ -282,17 +284,19 @@ def interrupted_at(step, work):
             signal.raise_signal(signal.SIGINT)
 
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.disable()  # a finaliser would swallow the interrupt
     try:
-        with suppress(KeyboardInterrupt):
-            sys.setprofile(count)
-            work()
+        sys.setprofile(count)
+        work()
+    except KeyboardInterrupt:
+        pass
     finally:
         sys.setprofile(None)
         signal.signal(signal.SIGINT, usual)
+        gc.enable()
     return left[0] < 0
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 def test_ctrl_c_at_any_moment_loses_no_charge_or_effect_and_leaves_no_hold(new_desk):
     step, reached = 0, True
     while reached:
@@ -311,3 +315,33 @@ def test_ctrl_c_at_any_moment_loses_no_charge_or_effect_and_leaves_no_hold(new_d
         assert not desk.paid or {"effect_settled", "effect_unknown"} & {*kinds}, step
         step += 1
     assert step > 300
+
+
+def test_a_provider_that_hangs_past_the_deadline_after_an_effect_ends_nothing(desk):
+    back, calls = threading.Event(), itertools.count()
+    runtime = desk.runtime(desk.refund(), lambda: (next(calls) or back.wait(30)) and "Done.")
+    try:
+        stopped = desk.execute(runtime, desk.ticket(deadline_seconds=1))
+    finally:
+        back.set()
+    assert (stopped.codes, stopped.resumable) == (["DEADLINE_EXCEEDED"], True)
+    assert (desk.resume(runtime, stopped).fulfilled, len(desk.paid)) == (True, 1)
+
+
+def test_a_working_fallback_does_not_hide_an_outage_of_the_same_model_elsewhere(one_desk, clock):
+    options = {"prices": {"test-model": aif.Price(0, 10)}, "budget": aif.Budget("day", usd=20)}
+    down, up = one_desk.Model([Flaky()]), one_desk.Model(["Done."])
+    down.base_url, up.base_url = "https://north.example", "https://south.example"
+    runtimes = [one_desk.runtime(executor=aif.AgentExecutor(m), **options) for m in (down, up)]
+    for _ in range(100):
+        assert [one_desk.execute(runtime).fulfilled for runtime in runtimes] == [False, True]
+    assert down.calls < 25
+
+
+def test_a_run_that_is_queued_again_keeps_the_budget_that_it_has_spent_from(one_desk):
+    runtime = one_desk.runtime(Flaky(), budget=aif.Budget("january", usd=10**4))
+    job = aif.Job(one_desk.ticket().build(), "item")
+    job.run(runtime)
+    defer(job, runtime.replace(budget=aif.Budget("february", usd=10**4)))
+    assert runtime.write_off("item", by="operator") > 0
+    assert [runtime.journal.spent_usd(name) for name in ("january", "february")] == [0, 0]

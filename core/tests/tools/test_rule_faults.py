@@ -65,6 +65,8 @@ MISSPELT = compare("args.amuont", "missing")
         (compare("args.at", ">", 5), "is text"),
         (compare("args.tags", "==", "vip"), "is a list"),
         (compare("args.method", "==", "Wire"), "Did you mean 'wire'"),
+        (compare("args.method", "in", ["card", "wirre"]), "Did you mean 'wire'"),
+        (compare("args.at", "==", "2030-13-01"), "is a date-time"),
         (compare("args.amount", "==", ref="args.method"), "is a number"),
         (compare("facts.x", "in", ref="args.method"), "needs a list"),
         (compare("identity.scopes", "==", "admin"), "is a list"),

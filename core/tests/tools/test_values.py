@@ -8,15 +8,29 @@ import subprocess
 import sys
 from datetime import datetime, time, timedelta
 from decimal import Decimal
-from ipaddress import IPv6Address
+from fractions import Fraction
+from ipaddress import IPv4Network, IPv6Address
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NotRequired
 from uuid import UUID, uuid4
 
+import pydantic
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pydantic import AfterValidator, BaseModel, Field, HttpUrl, SecretStr, StringConstraints
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    ConfigDict,
+    Field,
+    HttpUrl,
+    SecretStr,
+    StringConstraints,
+    with_config,
+)
+from pydantic.alias_generators import to_camel
+from typing_extensions import TypedDict
 
 import agentintentframe as aif
 
@@ -43,6 +57,23 @@ class Point:
     x: int = 0
 
 
+class Renamed(BaseModel):
+    total: int = Field(validation_alias=AliasChoices("totalAmount", "sum"))
+    body: bytes = Field(b"", validation_alias=AliasChoices("fileBody", "file"))
+
+
+@pydantic.dataclasses.dataclass(config=ConfigDict(alias_generator=to_camel))
+class CamelClass:
+    total_amount: int
+    file_body: bytes = b""
+
+
+@with_config(ConfigDict(alias_generator=to_camel))
+class CamelDict(TypedDict):
+    total_amount: int
+    file_body: NotRequired[bytes]
+
+
 class Colour(enum.Enum):
     RED, BLUE = "red", "blue"
 
@@ -64,6 +95,8 @@ BY_SCHEMA = [
     (dict[str, Box], {"a": {}}, {"a": {"fragile": True}}, {"b": {}}),
     (list[Box], [{}], [{"fragile": True, "note": None}], [{"note": "x"}]),
     (Parcel, {}, {"box": {}, "recipient": ID.upper()}, {"box": {"fragile": False}}),
+    (IPv4Network, "10.0.0.0/24", "10.0.0.0/255.255.255.0", "10.0.0.0/25"),
+    (UUID | datetime, "2030-03-01T09:00:00Z", "2030-03-01T10:00:00+01:00", ID),
     (Point, {}, {"x": 0}, {"x": 1}),
 ]
 BY_TYPE_ALONE = [
@@ -74,6 +107,8 @@ BY_TYPE_ALONE = [
     (HttpUrl, "https://EXAMPLE.com", "https://example.com:443/", "https://example.org"),
     (dict[UUID, int], {ID: 1}, {ID.upper(): 1}, {ID: 2}),
     (Tagged, {}, {"tags": ["new"]}, {"tags": []}),
+    (Fraction, "1/2", "2/4", "1/3"),
+    (dict[datetime, int], {"2030-03-01T09:00:00Z": 1}, {"2030-03-01T10:00:00+01:00": 1}, {}),
     (Colour, "red", "red", "blue"),
     (SecretStr, "one", "one", "two"),
     (bytes, "one", "one", "two"),
@@ -253,3 +288,56 @@ print(aif.tool(tell).mcp_schema(), aif.Tool("a", "", Outer, print).mcp_schema())
         for seed in "12"
     }
     assert len(printed) == 1
+
+
+@pytest.mark.parametrize("kind", [Renamed, CamelClass, CamelDict])
+def test_a_member_with_an_alias_goes_by_its_name_in_the_schema(kind):
+    when = {"field": "args.value.totalAmount", "op": ">", "value": 100}
+    values = [{"totalAmount": 5000}, *({"totalAmount": 5, "fileBody": body} for body in "ab")]
+    outcome = run(tool_taking(kind, []), values, deny(when))
+    assert [decision.reasons for decision in outcome.decisions] == [["no"], [], []]
+
+
+@pytest.mark.parametrize(
+    ("kind", "op", "banned", "sent", "lawful"),
+    [
+        (HttpUrl, "matches", "^https://a[.]example$", "https://a.example", "https://b.example"),
+        (Path, "matches", "^[.]/secrets", "./secrets/key", "./notes"),
+        (UUID, "matches", "ABCDEF$", ID.upper(), OTHER_ID),
+        (Decimal, "matches", "^-", "-1.5", "1.5"),
+        (Lowered, "==", "Root", "Root", "ana"),
+    ],
+)
+def test_a_rule_that_names_the_models_own_spelling_still_holds(kind, op, banned, sent, lawful):
+    rules = deny({"field": "args.value", "op": op, "value": banned})
+    assert actions(run(tool_taking(kind, []), [sent, lawful], rules)) == ["deny", "allow"]
+
+
+def test_a_list_of_what_is_allowed_goes_by_the_converted_value_alone():
+    rules = deny(
+        {"not": {"field": "args.value", "op": "matches", "value": "^https://a.example/pub/"}}
+    )
+    values = ["https://a.example/pub/../admin", "https://A.example/pub/x"]
+    assert actions(run(tool_taking(HttpUrl, []), values, rules)) == ["deny", "allow"]
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("duration", ["P1M", "P30D"]), ("time", ["09:00:00.0000001Z", "09:00:00.0000002Z"])],
+)
+def test_values_that_python_would_round_to_one_are_two(name, values):
+    params = {"properties": {"value": {"type": "string", "format": name}}}
+    assert actions(run(aif.Tool("send", "", params, lambda value: None), values)) == ["allow"] * 2
+
+
+def test_a_default_is_made_once_for_a_call_and_is_what_the_record_shows():
+    numbers, got = itertools.count(1), []
+
+    class Invoice(BaseModel):
+        number: int = Field(default_factory=lambda: next(numbers))
+        limit: float = Field(default_factory=lambda: float("inf"))
+
+    outcome = run(tool_taking(Invoice, got), [{}, {}])
+    assert (
+        [invoice.number for invoice in got] == [outcome.effects[0].args["value"]["number"]] == [1]
+    )

@@ -101,7 +101,7 @@ def execute(request):
 @pytest.fixture
 def asking():
     """A policy under which every refund waits for a person."""
-    rule = {"id": "always", "when": {"field": "args.x", "op": "missing"}, "action": "ask"}
+    rule = {"id": "always", "when": {"field": "context.x", "op": "missing"}, "action": "ask"}
     tools = {"refund": {"action": "allow", "rules": [rule]}, "delegate": {"action": "allow"}}
     return aif.OrgPolicy(privileged_capabilities=["desk"], tools=tools)
 

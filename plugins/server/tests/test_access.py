@@ -19,6 +19,7 @@ ROLES = {
     "GET /v1/runs": {"bot", "vic", "lee"},
     "GET /v1/runs/{run_id}": {"bot", "vic", "lee"},
     "POST /v1/runs/{run_id}/resume": {"lee"},
+    "POST /v1/runs/{run_id}/cancel": {"lee"},
     "GET /v1/inbox": {"vic", "lee"},
     "POST /v1/approvals/{approval_id}/approve": {"lee"},
     "POST /v1/approvals/{approval_id}/reject": {"lee"},

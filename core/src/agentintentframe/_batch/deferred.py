@@ -12,7 +12,7 @@ from .._gate.gate import Gate
 from .._gate.pace import Pace
 from .._journal.log import RunLog
 from .._journal.outcomes import Outcome, outcome_of
-from .._journal.status import has_ended, info_of, is_final, is_resumable
+from .._journal.status import has_ended, is_final, is_resumable
 from .._lifecycle.machine import Queued, release
 from .._lifecycle.runner import Runner, budget_entry, recorded_budget
 from .._steps import Pause, Steps, drive, up_to_pause
@@ -45,7 +45,7 @@ class _Recorder(Runner):
         old, new = recorded_budget(log), budget_entry(self.deployment.host.budget)
         if old == new or has_ended(log):
             return False
-        return info_of(log).status == "queued" or bool(old and new and old["name"] == new["name"])
+        return not log.last("dispatch") or bool(old and new and old["name"] == new["name"])
 
 
 def defer(job: Job, runtime: FrameRuntime) -> RunLog:

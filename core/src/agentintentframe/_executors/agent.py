@@ -44,6 +44,7 @@ class AgentExecutor:
             list_price=getattr(model, "list_price", None),
             count_tokens=getattr(model, "count_tokens", None),
             added_input=getattr(model, "added_input", 0),
+            endpoint=str(getattr(model, "base_url", "")),
         )
         self.models = (spec,)
         self.enforces = CAPABILITIES if capped else CAPABILITIES - {"output_cap"}

@@ -14,6 +14,7 @@ from weakref import WeakKeyDictionary
 
 from .._codes import Reason
 from .._journal.budget import Account
+from .._models.messages import ModelSpec
 from .._steps import Steps
 from .latch import Latch
 from .meter import Purse
@@ -36,16 +37,16 @@ class _Outage:
 class Breaker:
     """For calls to one model that draw on one budget, in this process."""
 
-    def __init__(self, budget: Purse, model: str) -> None:
+    def __init__(self, budget: Purse, model: ModelSpec) -> None:
         self._budget = budget
-        self._model = model
+        self._name, self._model = model.name, f"{model.name} {model.endpoint}"
         self._outages = _failing.setdefault(budget.account, {})
 
     def wait_for_turn(self, latch: Latch) -> Steps[None]:
         """Stop the run, unless the call may be sent now or in a moment."""
         if not (yield from latch.wait_until(self._take_turn, _PATIENCE_SECONDS)):
             words = (
-                f"Calls to {self._model!r} keep failing, and each is charged to "
+                f"Calls to {self._name!r} keep failing, and each is charged to "
                 f"{self._budget.label} in case it was billed. So this one was not sent. "
                 "Try again later."
             )

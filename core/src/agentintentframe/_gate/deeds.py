@@ -2,6 +2,8 @@
 
 import heapq
 import threading
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any
@@ -46,7 +48,7 @@ class Proposal:
 
     @property
     def rule_args(self) -> dict[str, Any]:
-        return for_rules(self.args, self.arguments.formats)
+        return rule_args_in(self.shown())
 
     def shown(self) -> Data:
         """The arguments, for an event's content."""
@@ -73,7 +75,7 @@ def intent_of(arguments: Arguments, guard: str) -> Data:
 
 def rule_args_in(content: Data) -> dict[str, Any]:
     """A recorded call's arguments, as rules compare them."""
-    return for_rules(content["args"], content.get("formats", ()))
+    return for_rules(content["args"], content.get("formats", ()), content.get("given"))
 
 
 class Deeds:
@@ -90,6 +92,7 @@ class Deeds:
         self._by_signature: dict[str, Data] = {}
         self._by_spelling: dict[str, Data] = {}
         self._by_key: dict[tuple[str, str | None], Data] = {}
+        self._as_spelt: defaultdict[str, list[Data]] = defaultdict(list)  # of format 1, by tool
         if log is not None:
             self._restore(log)
 
@@ -110,6 +113,13 @@ class Deeds:
                 self.done(call, call)
                 self.latest = None if call.get("before_message") else call
 
+    def reread(self, tool: str, read: Callable[[Any], Arguments | None]) -> None:
+        """Find by their meaning too the effects that a journal of format 1 knows by spelling."""
+        for content in self._as_spelt.pop(tool, ()):
+            if (arguments := read(content["args"])) is not None:
+                self._by_signature.setdefault(arguments.signature, content)
+                self._by_key.setdefault((tool, arguments.key), content)
+
     def identical_to(self, call: Proposal) -> Data | None:
         found = self._by_signature.get(call.signature)
         return found or self._by_spelling.get(call.arguments.spelling)
@@ -127,6 +137,8 @@ class Deeds:
                 continue
             if kind == "effect_settled" and data["happened"]:
                 self.done(data, content)
+                if log.entries[0][2]["format"] == 1 and "given" not in content:
+                    self._as_spelt[data["tool"]] += [] if data.get("failed") else [content]
             elif kind == "calls_recalled":
                 self.recalled(content)
             elif kind == "tool_result":

@@ -285,9 +285,10 @@ class Gate:
         return results
 
     def _recall_history(self, history: Sequence[Message]) -> None:
-        from .recall import calls_in
+        from .recall import calls_in, recall
 
-        self.recall(calls_in(history))
+        with self._latch.lock:
+            recall(calls_in(history), self._terms, self._family_deeds(), self._log)
 
     def _tool_door(self) -> ToolDoor:
         with self._latch.lock:

@@ -19,7 +19,7 @@ from .._journal.journal import FAILED
 from .._journal.log import Data, RunLog, private_copy
 from .._journal.summary import Effect, Summary
 from .._models.messages import ToolResult
-from .._steps import Call, Irrevocable, Steps
+from .._steps import Call, Irrevocable, Steps, Twins
 from .._tokens import encodable
 from .._tools.tool import RelayedToolError, Tool
 from .deeds import Deeds, Proposal
@@ -40,7 +40,7 @@ class Handlers:
         self._latch.commit(self._log)
         value, error = None, None
         try:
-            value = yield Call(tool._twins, (), self.arguments(tool, call))
+            value = yield Call(handler_of(tool, call), (), self.arguments(tool, call))
         except Exception as raised:
             error = raised
         if error is not None or self._latch.reason is not None:
@@ -97,7 +97,11 @@ class Handlers:
             start = len(log.entries)
             log.add("effect_started", data, intent)
             self._in_flight[effect_id] = call
-        step, value, failure = Irrevocable(tool._twins, arguments, settle_late), None, None
+        step, value, failure = (
+            Irrevocable(handler_of(tool, call), arguments, settle_late),
+            None,
+            None,
+        )
         try:
             self._latch.commit(log)
             value = yield step
@@ -169,7 +173,8 @@ class Handlers:
         return None
 
     def arguments(self, tool: Tool, call: Proposal) -> dict[str, Any]:
-        arguments: dict[str, Any] = private_copy(call.arguments.given)
+        converted = call.arguments.converted
+        arguments = private_copy(call.arguments.given) if converted is None else dict(converted)
         if "context" in tool._host_parameters:
             arguments["context"] = private_copy(self._context)
         if "idempotency_key" in tool._host_parameters:
@@ -178,6 +183,10 @@ class Handlers:
             source = f"{self._log.run_id}\n{call.number}\n{call.arguments.spelling}"
             arguments["idempotency_key"] = hashlib.sha256(source.encode()).hexdigest()[:32]
         return arguments
+
+
+def handler_of(tool: Tool, call: Proposal) -> Twins:
+    return tool._twins if call.arguments.converted is None else tool._typed_twins
 
 
 def unknown_effect(tool_name: str) -> Reason:

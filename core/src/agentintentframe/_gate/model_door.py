@@ -152,7 +152,7 @@ class ModelDoor:
             "messages": request.messages[shared:] if shared else request.messages,
         }
         budget, began = None if terms.observed else self._meter.budget, time.monotonic()
-        breaker = budget and Breaker(budget, model.name)
+        breaker = budget and Breaker(budget, model)
         for tries in range(1, _MOST_TRIES + 1):
             pace = self._host.pace
             sent_at = (yield from pace.turn(latch)) if pace else 0.0

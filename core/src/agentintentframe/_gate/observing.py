@@ -17,7 +17,7 @@ from .._tools.arguments import InvalidArguments
 from .._tools.tool import Tool
 from .deeds import Proposal
 from .enclosure import Enclosure
-from .handlers import outcome_of_call, unknown_effect
+from .handlers import handler_of, outcome_of_call, unknown_effect
 from .latch import Latch
 from .meter import Hold, Meter, Purse
 from .tool_door import ToolDoor
@@ -144,7 +144,7 @@ class ObservingToolDoor(ToolDoor):
     def _run(self, tool: Tool, call: Proposal) -> Steps[ToolResult]:
         value, error = None, None
         try:
-            value = yield Call(tool._twins, (), self.handlers.arguments(tool, call))
+            value = yield Call(handler_of(tool, call), (), self.handlers.arguments(tool, call))
         except RunStopped:
             raise
         except Exception as raised:

@@ -20,8 +20,9 @@ from .._tools.tool import plain_name
 from .deeds import Deeds, intent_of, rule_args_in
 from .repeats import ALREADY_MADE, compared_as, guard_of
 
-# A call with its result's text, or `None` where a user's message came between calls.
-Made = tuple[ToolCall, str] | None
+# A call with its result's text, or as it was recorded, or `None` where a user's message came.
+Made = tuple[ToolCall, str] | Data | None
+_CARRIED = ("args", "formats", "given", "signature", "spelling", "text")
 
 
 def recall(made: Iterable[Made], terms: Terms, deeds: Deeds, log: RunLog) -> None:
@@ -37,7 +38,9 @@ def recall(made: Iterable[Made], terms: Terms, deeds: Deeds, log: RunLog) -> Non
             marked = len(fresh)
             continue
         try:
-            record = _record_of(*entry, terms, requested)
+            record = (
+                dict(entry) if isinstance(entry, dict) else _record_of(*entry, terms, requested)
+            )
         except InvalidArguments:  # no tool could have been run with them
             continue
         known[same := (record["tool"], _values_of(rule_args_in(record)))] -= 1
@@ -55,11 +58,38 @@ def calls_in(history: Iterable[Message]) -> Iterator[Made]:
     for turn in history:
         if turn["role"] == "user":
             yield None
+        elif "aif_effects" in turn:
+            yield from turn["aif_effects"]
         elif isinstance(calls := turn.get("tool_calls"), list):
             proposed |= {str(call.get("id")): call for call in calls if isinstance(call, dict)}
         elif (call := proposed.pop(turn.get("tool_call_id"), None)) and _has_run(turn):
             yield ToolCall(str(call.get("name")), call.get("args", {})), turn["content"]
     yield None
+
+
+def effects_not_in(turns: Iterable[Message], log: RunLog) -> list[Data]:
+    """The effects that the next turn must know of, and that these turns do not show as done.
+
+    They are those of nested runs, those that code called for, and those that failed.
+    """
+    shown = Counter(
+        (plain_name(call[0].name), call[1]) for call in calls_in(turns) if isinstance(call, tuple)
+    )
+    unshown = []
+    for member in log.family():
+        for _, kind, data, content in member.entries:
+            if kind == "effect_settled" and data["happened"] and content:
+                same = plain_name(data["tool"]), content["text"]
+                if member is log and shown[same] and not data.get("failed"):
+                    shown[same] -= 1
+                    continue
+                # With no key, a guard holds the context, which stays out of a conversation.
+                key = content["guard"] if content["guard"].startswith("{") else ""
+                effect = {"tool": data["tool"], "guard": key, "failed": bool(data.get("failed"))}
+                unshown.append(
+                    effect | {name: content[name] for name in _CARRIED if name in content}
+                )
+    return unshown
 
 
 def _values_of(args: Any) -> str:

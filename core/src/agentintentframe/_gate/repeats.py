@@ -56,6 +56,7 @@ def obstacle_to(
     deeds: Deeds = here.deeds
     key, repeatable = terms.policy.key_of(tool), terms.policy.is_repeatable(tool)
     call.doubts = {}
+    deeds.reread(tool.name, lambda args: compared_as(tool, args, terms.policy))
     earlier = deeds.identical_to(call)
     if earlier is not None and not repeatable:
         if key or earlier is deeds.latest:

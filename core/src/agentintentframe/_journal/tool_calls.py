@@ -57,7 +57,7 @@ def _calls_of(log: RunLog, attempt: float, events: int | None) -> list[CallRecor
             continue
         elif kind == "calls_recalled":
             for place, made in enumerate(content["calls"]):
-                calls[number, place] = _record(made["tool"], made, completed=True)
+                calls[number, place] = _record(made["tool"], made, not made.get("failed"))
         elif kind == "tool_decided":
             earlier = calls.get(data["call"])
             if not (earlier and earlier.completed):

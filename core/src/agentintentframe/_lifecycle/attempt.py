@@ -20,7 +20,7 @@ from .._gate.sizing import json_text
 from .._journal.log import RunLog
 from .._journal.tool_calls import CallsOnRecord
 from .._models.completion import Completion
-from .._models.messages import TRUNCATED, ModelRequest, ModelResponse
+from .._models.messages import TRUNCATED, Message, ModelRequest, ModelResponse
 from .._steps import Call, OutOfTime, Steps, Twins
 from .._tokens import encodable
 from .earlier_verdicts import earlier_rejection
@@ -93,11 +93,19 @@ def _invocation_of(run: Run) -> Invocation:
         terms.profile,
         run.frame,
         run.view,
-        run.history,
+        _turns_of(run),
         run.log.heading.run_id,
         run.gate,
         run.scratch,
     )
+
+
+def _turns_of(run: Run) -> Sequence[Message]:
+    """The history, less the effects that it carries for the gate alone."""
+    return [
+        {k: v for k, v in turn.items() if k != "aif_effects"} if "aif_effects" in turn else turn
+        for turn in run.history
+    ]
 
 
 def _execute(run: Run, invocation: Invocation) -> Steps[Completion]:
@@ -130,7 +138,7 @@ def _execute_gated(run: Run, invocation: Invocation) -> Steps[Completion]:
 
 
 def _as_one_request(run: Run, invocation: Invocation) -> ModelRequest:
-    messages = [*run.history, {"role": "user", "content": invocation.full_prompt}]
+    messages = [*invocation.history, {"role": "user", "content": invocation.full_prompt}]
     return ModelRequest(run.deployment.executor.as_one_call, messages)
 
 

@@ -1,11 +1,14 @@
 """The last stages: handoff, refuse, escalate and suspend."""
 
+import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from .._codes import CODES, Reason
 from .._gate.gate import INTERRUPTED
 from .._gate.handlers import unknown_effect
 from .._gate.latch import past_deadline
+from .._gate.recall import effects_not_in
 from .._journal.log import Data, RunLog
 from .._journal.summary import Summary
 from .run import Run
@@ -13,7 +16,11 @@ from .run import Run
 
 def handoff(run: Run) -> str:
     run.gate._close()
-    history = [*run.conversation, *run.gate._turns(), {"role": "assistant", "content": run.draft}]
+    turns = run.gate._turns()
+    answer: Data = {"role": "assistant", "content": run.draft}
+    if run.terms.permitted and (unshown := effects_not_in(turns, run.log)):
+        answer["aif_effects"] = unshown
+    history = [*run.conversation, *turns, answer]
     content = {
         "answer": run.draft,
         "data": run.data,
@@ -38,7 +45,7 @@ def _refusal(run: Run, stage: str) -> str:
     latch = run.gate._latch
     reasons = list(run.reasons)
     if not reasons and latch.reason is not None:
-        reasons.append(latch.reason)
+        reasons.append(_unless_it_hung(run, latch.reason))
     data = refusal_of(reasons) | _progress(run)
     if stage == "escalate" and all(reason.resumable for reason in reasons) and _can_go_on(run):
         data["resumable"] = True
@@ -49,6 +56,17 @@ def _refusal(run: Run, stage: str) -> str:
         if run.log.outer is None and Summary(run.log).effects:
             data["unfinished"] = True
     return run.record(stage, "end", data, {"error": latch.detail} if latch.detail else None)
+
+
+def _unless_it_hung(run: Run, reason: Reason) -> Reason:
+    """A provider that hangs until the deadline is an outage. A run with an effect must go on."""
+    if reason.code != "DEADLINE_EXCEEDED" or run.deployment.executor.single_call:
+        return reason
+    last, sent = run.log.last("model_call", "tool_decided"), run.log.last("model_reserved")
+    if not (last and sent and last[2].get("failure") and Summary(run.log).effects):
+        return reason
+    run.gate._latch.lose(max(run.gate._latch.seconds_lost, time.time() - sent[0]))
+    return replace(reason, resumable=True)
 
 
 def _can_go_on(run: Run) -> bool:

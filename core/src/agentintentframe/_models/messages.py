@@ -129,7 +129,8 @@ class ModelSpec:
     With no `price_key`, and no price under its name, it is priced by the dispatch profile. `capped`
     says that it honours `max_tokens`. An `estimated` model is reserved by estimate rather than by
     upper bound, and so is any usage that it doesn't report. `added_input` is the bytes of whatever
-    it adds to every request that the provider may bill as input, such as a schema.
+    it adds to every request that the provider may bill as input, such as a schema. `endpoint` tells
+    two providers of one model apart, so that an outage at one holds back no call to the other.
     """
 
     name: str
@@ -139,6 +140,7 @@ class ModelSpec:
     list_price: Callable[[], Price | None] | None = None
     count_tokens: Callable[[str, list[Message], list[dict[str, Any]]], int | None] | None = None
     added_input: int = 0
+    endpoint: str = ""
 
 
 @dataclass(slots=True)

@@ -12,7 +12,7 @@ from typing import Any
 
 from .._checks.form import linear_search
 from .._documents.validation import nearest, shown
-from .._tools.formats import FormattedDecimal, FormattedSet
+from .._tools.formats import ConvertedArgs, FormattedDecimal, FormattedSet
 
 ROOTS = ("args", "facts", "identity", "context", "run")
 Scope = tuple[Any, Any, Any, Any, Any]  # one value for each root
@@ -76,6 +76,7 @@ def _member(left: Any, right: Any) -> bool | None:
 
 
 def _matches(left: Any, right: Any) -> bool | None:
+    left = str(left) if type(left) is FormattedDecimal else left
     try:
         both_text = isinstance(left, str) and isinstance(right, str)
         return linear_search(right)(left) if both_text else None
@@ -118,7 +119,9 @@ _OPERATORS: dict[str, Callable[[Any, Any], bool | None]] = {
 }
 
 
-def compile_condition(source: Any, fields: list[str], place: str = "when") -> Test:
+def compile_condition(
+    source: Any, fields: list[str], place: str = "when", negated: bool = False
+) -> Test:
     """Compile, adding each field that is read to `fields`. Raises `ValueError`, with the place."""
     if not isinstance(source, Mapping):
         raise ValueError(f"{place} should be a mapping with field and op, or all, any or not")
@@ -127,19 +130,41 @@ def compile_condition(source: Any, fields: list[str], place: str = "when") -> Te
             raise ValueError(f"{place}.{shown(key)}: unknown key. {nearest(key, _KEYS)}")
     joiner = next((key for key in ("all", "any", "not") if key in source), None)
     if joiner is None:
-        return _comparison(source, fields, place)
+        test = _comparison(source, fields, place)
+        names_a_value = source["op"] in (("!=", "not_in") if negated else ("==", "in", "matches"))
+        is_argument = source["field"].startswith("args.")
+        return _in_either_spelling(test, not negated) if names_a_value and is_argument else test
     if len(source) > 1:
         raise ValueError(f"{place}: {joiner!r} must stand alone. Nest the rest inside an 'all'")
     if joiner == "not":
-        inner = compile_condition(source["not"], fields, f"{place}.not")
+        inner = compile_condition(source["not"], fields, f"{place}.not", not negated)
         return lambda scope: _negated(inner(scope))
     members = source[joiner]
     if not isinstance(members, list | tuple) or not members:
         raise ValueError(f"{place}.{joiner} should be a list of one or more conditions")
-    tests = [compile_condition(m, fields, f"{place}.{joiner}[{n}]") for n, m in enumerate(members)]
+    tests = [
+        compile_condition(m, fields, f"{place}.{joiner}[{n}]", negated)
+        for n, m in enumerate(members)
+    ]
     if joiner == "all":
         return lambda scope: _every(test(scope) for test in tests)
     return lambda scope: _negated(_every(_negated(test(scope)) for test in tests))
+
+
+def _in_either_spelling(test: Test, hit: bool) -> Test:
+    """A rule that names a value also catches it as the model wrote it.
+
+    So a pattern that was written for "./secrets" holds, although a `Path` drops the dot.
+    """
+
+    def either(scope: Scope) -> bool | None:
+        verdict = test(scope)
+        if verdict is hit or type(args := scope[0]) is not ConvertedArgs:
+            return verdict
+        as_given = test((args.given, *scope[1:]))
+        return as_given if as_given is hit or verdict is None else verdict
+
+    return either
 
 
 def _comparison(source: Mapping[str, Any], fields: list[str], place: str) -> Test:

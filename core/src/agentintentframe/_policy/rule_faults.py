@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from .._documents.validation import nearest, shown
 from .._tools import shapes
+from .._tools.formats import meaning_in
 from .._tools.tool import Tool, ToolRegistry
 from .conditions import counted_tool, number_of
 from .policy import OrgPolicy
@@ -25,10 +26,11 @@ _WORDS = {
 
 
 class _Kind(NamedTuple):
-    """What a field can hold: its JSON types, and its values if they are listed."""
+    """What a field can hold: its JSON types, its values if they are listed, and any format."""
 
     types: frozenset[str] = frozenset(_WORDS)
     values: list[Any] | None = None
+    format_name: str | None = None
 
     def __str__(self) -> str:
         return " or ".join(words for name, words in _WORDS.items() if name in self.types) or "null"
@@ -105,10 +107,24 @@ def _check(comparison: Mapping[str, Any], tool: Tool, tools: ToolRegistry) -> No
             f"{shown(field)} is {left}, so it can never be compared by {op} with {other}. "
             "Change the rule, or the argument's type."
         )
-    if left.values and right.values and op not in (*_ORDERINGS, "matches"):
-        texts = [value for value in left.values if isinstance(value, str)]
-        if texts and right.types == {"string"} and not {*texts} & {*right.values}:
-            raise _Fault(f"{shown(field)} can never be {other}. {nearest(right.values[0], texts)}")
+    if right.values and op not in (*_ORDERINGS, "matches"):
+        _check_values(shown(field), left, right.values)
+
+
+def _check_values(field: str, kind: _Kind, wanted: list[Any]) -> None:
+    """A list may hold a value for another tool's sake, but not one that is nearly one of these."""
+    from difflib import get_close_matches
+
+    for value in wanted:
+        is_text = isinstance(value, str)
+        if is_text and kind.format_name and meaning_in(kind.format_name, value) is value:
+            raise _Fault(f"{field} is a {kind.format_name}, and {value!r:.60} is not one.")
+        if kind.values and value not in kind.values:
+            others = [text for text in kind.values if isinstance(text, str) and text not in wanted]
+            is_slip = is_text and get_close_matches(value.lower(), others, 1, 0.8)
+            if is_slip or not any(one in kind.values for one in wanted):
+                offer = nearest(value, others) if others else f"It is one of {kind.values!r:.200}."
+                raise _Fault(f"{field} can never be {value!r:.60}. {offer}")
 
 
 def _type_of(value: Any) -> str:
@@ -163,16 +179,20 @@ def _kind_at(root: shapes.Shape, places: list[Any], depth: int = 0) -> _Kind:
     kinds = [_kind_by(root, place, depth) for place in places]
     types = frozenset(name for kind in kinds for name in kind.types)
     listed = [kind.values for kind in kinds if kind.types]
-    return _Kind(types, None if None in listed else [v for values in listed for v in values or ()])
+    values = None if None in listed else [value for some in listed for value in some or ()]
+    formats = {kind.format_name for kind in kinds if "string" in kind.types}
+    return _Kind(types, values, formats.pop() if len(formats) == 1 else None)
 
 
 def _kind_by(root: shapes.Shape, place: Any, depth: int) -> _Kind:
     kind, is_decimal = _Kind(), False
     for part in shapes.conjuncts(root, place):
         types, values = frozenset(shapes.types_in(part) or _WORDS), shapes.values_in(part)
+        name = part["format"] if part.get("format") in ("uuid", "date-time") else None
         is_decimal |= shapes.format_in(part) == "decimal"
         if (others := shapes.alternatives(part)) and depth < _DEEPEST_ALTERNATIVES:
             either = _kind_at(root, others, depth + 1)
             types, values = types & either.types, values or either.values
-        kind = _Kind(kind.types & types, kind.values or values)
+            name = name or either.format_name
+        kind = _Kind(kind.types & types, kind.values or values, kind.format_name or name)
     return _Kind(kind.types | {"number"}) if is_decimal else kind

@@ -65,7 +65,7 @@ def plain_copy(value: Any, depth: int = 0) -> Any:
 class Arguments(NamedTuple):
     """A call's valid arguments, and what makes it the same as another call.
 
-    `given` goes to the handler. `values` is what the handler will make of it, as JSON, for rules,
+    `given` is what the model sent. `values` is what the handler makes of it, as JSON, for rules,
     facts and people. `signature` is equal for calls that mean the same, and `spelling` for those
     that were written alike. `key` is equal for calls that act on the same thing, if there is a key.
     """
@@ -77,6 +77,7 @@ class Arguments(NamedTuple):
     spelling: str
     key: str | None
     key_as_spelt: str | None
+    converted: dict[str, Any] | None = None  # a typed function's arguments, by parameter
 
 
 NO_ARGUMENTS = Arguments({}, {}, (), "", "", None, None)
@@ -91,7 +92,12 @@ def read_arguments(tool: Tool, args: dict[str, Any], key: Sequence[str]) -> Argu
         if name in args:
             raise InvalidArguments(f"{name!r} is not an argument.")
     given = tool._defaults | args if tool._defaults else args
-    return arguments_of(tool.name, given, *_values_of(tool, given), key, tool._null_by_default)
+    if tool._is_literal:
+        return arguments_of(tool.name, given, given, given, (), key, tool._null_by_default)
+    values, meaning, formats, converted = _values_of(tool, given)
+    nulls = tool._null_by_default
+    arguments = arguments_of(tool.name, given, values, meaning, formats, key, nulls)
+    return arguments._replace(converted=converted)
 
 
 def arguments_of(
@@ -107,21 +113,23 @@ def arguments_of(
     if meaning is not given:
         signature = f"{name} {identity_of(meaning)}"
     keys = [identity_of({k: of.get(k) for k in key}) if key else None for of in (meaning, given)]
-    return Arguments(given, values, formats, signature, spelling, *keys)
+    return Arguments(given, values, formats, signature, spelling, keys[0], keys[1])
 
 
-def _values_of(tool: Tool, given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any], Formats]:
-    if tool._is_literal:
-        return given, given, ()
-    from .values import BySchema, ByType
+def _values_of(tool: Tool, given: dict[str, Any]) -> tuple[Any, Any, Formats, Any]:
+    """A typed tool's arguments are converted only here, so that its validators run once."""
+    from .values import ByType
 
+    reader = ByType(tool.params)
     if tool._types is None:
-        by_schema = BySchema(tool.params)
-        values, meaning = by_schema.walk(given, [tool.params])
-        return plain_copy(values), meaning, by_schema.formats
-    by_type = ByType()
+        values, meaning = reader.walk(given, [tool.params])
+        return plain_copy(values), meaning, reader.formats, None
     try:
-        values, meaning = by_type.walk(tool._types.model_validate(plain_copy(given)), given)
+        model = tool._types.model_validate(plain_copy(given))
+        values, meaning = reader.convert(model, given, [tool.params])
+        converted = {
+            field.alias: vars(model)[name] for name, field in tool._types.model_fields.items()
+        }
     except ValidationError as invalid:
         faults = model_faults(tool.params, invalid)
         raise InvalidArguments("; ".join(fault for fault, _ in faults) + ".") from None
@@ -129,7 +137,7 @@ def _values_of(tool: Tool, given: dict[str, Any]) -> tuple[dict[str, Any], dict[
         raise InvalidArguments(str(error)) from None
     except Exception as error:
         raise InvalidArguments(f"Converting them raised {type(error).__name__}.") from None
-    return plain_copy(values), meaning, by_type.formats
+    return plain_copy(values), meaning, reader.formats, converted
 
 
 def _class_faults(schema: Schema | None, args: dict[str, Any]) -> list[tuple[str, str]]:

@@ -10,6 +10,7 @@ from pydantic.fields import FieldInfo
 
 from .._errors import ConfigError, ToolError
 from .._frames.answer_schema import json_schema_of
+from .._steps import Twins
 from .tool import HOST_PARAMETERS, Tool
 
 
@@ -48,7 +49,7 @@ def tool(
         types, schema, handler = _typed(tool_name, function)
         words = description or inspect.getdoc(function) or ""
         made = Tool(tool_name, words, schema, handler, **options)
-        made._types = types
+        made._types, made._typed_twins = types, Twins.of(function)
         made._is_literal &= all(map(_is_taken_as_it_is, types.model_fields.values()))
         return made
 

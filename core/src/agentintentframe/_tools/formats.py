@@ -9,8 +9,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from datetime import UTC, datetime, time, timedelta
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
+from fractions import Fraction
 from functools import cache
-from ipaddress import IPv6Address
+from ipaddress import IPv4Network, IPv6Address, IPv6Network
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
@@ -27,7 +28,10 @@ TYPES: dict[str, type] = {
     "time": time,
     "duration": timedelta,
     "decimal": Decimal,
+    "fraction": Fraction,
     "ipv6": IPv6Address,
+    "ipv4network": IPv4Network,
+    "ipv6network": IPv6Network,
     "uri": AnyUrl,
     "path": PurePath,
 }
@@ -87,11 +91,20 @@ class FormattedSet(list[Any]):
     """A list whose order means nothing."""
 
 
-def for_rules(args: dict[str, Any], formats: Formats) -> dict[str, Any]:
+class ConvertedArgs(dict[str, Any]):
+    """Arguments that differ from those that the model sent, which are `given`."""
+
+    given: dict[str, Any]
+
+
+def for_rules(
+    args: dict[str, Any], formats: Formats, given: dict[str, Any] | None = None
+) -> dict[str, Any]:
     """The arguments as rules compare them. Only what has a format is copied."""
-    if not formats:
+    if not formats and given is None:
         return args
-    args, copied = dict(args), set[int]()
+    plain, args, copied = args, ConvertedArgs(args), set[int]()
+    args.given = plain if given is None else given
     for path, name in formats:
         holder: Any = args
         for step in path[:-1]:

@@ -1,8 +1,11 @@
 """Read a tool's JSON Schema: which of its parts describe a value, and what they say of it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
+
+from .._checks.form import linear_search
 
 Shape = dict[str, Any]
 
@@ -78,7 +81,13 @@ def alternatives(shape: Shape) -> list[Any]:
 
 
 def member_shape(shape: Shape, name: str) -> Any:
-    return shape.get("properties", {}).get(name, shape.get("additionalProperties"))
+    if (own := shape.get("properties", {}).get(name)) is not None:
+        return own
+    for pattern, inner in shape.get("patternProperties", {}).items():
+        with suppress(ValueError):
+            if linear_search(pattern)(name):
+                return inner
+    return shape.get("additionalProperties")
 
 
 def item_shape(shape: Shape, index: int) -> Any:

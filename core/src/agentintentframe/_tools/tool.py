@@ -85,6 +85,7 @@ class Tool:
         self._offer, self._plain_offer = (offer, to_json(offer)), (plain, to_json(plain))
         self._twins = Twins.of(handler)
         self._listed = _listed_members(self.params)
+        self._typed_twins = self._twins  # the function itself, if it takes converted arguments
         self._types: type[BaseModel] | None = None  # what `aif.tool` converts the arguments with
         # Nothing is filled in or converted, so each value has one spelling.
         self._is_literal = not re.search('"(default|format|pattern)":', self.params.text)

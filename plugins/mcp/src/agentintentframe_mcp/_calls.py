@@ -11,6 +11,8 @@ from typing import Any, Literal
 import agentintentframe as aif
 from agentintentframe.storage import RunLog, compared_as, has_ended
 
+from ._totals import number_in
+
 
 @dataclass(frozen=True)
 class Call:
@@ -20,7 +22,7 @@ class Call:
     """
 
     tool: aif.Tool
-    numbers: dict[str, float]
+    numbers: dict[str, Any]
     signature: str
     target: str | None
 
@@ -30,7 +32,7 @@ class Call:
         read = compared_as(tool, arguments, policy)
         if read is None:
             return cls(tool, {}, digest([tool.name, arguments]), None)
-        numbers = {name: v for name, v in read.values.items() if type(v) in (int, float)}
+        numbers = {name: v for name, v in read.values.items() if number_in(v) is not None}
         target = None if read.key is None else digest([tool.name, read.key])
         return cls(tool, numbers, digest(read.signature), target)
 

@@ -5,6 +5,7 @@ therefore pointed at facts that hold the session's totals. The record then has e
 decision read, and replays by itself.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from fractions import Fraction
@@ -20,8 +21,13 @@ class Total(NamedTuple):
     argument: str | None
 
     def share_of(self, args: Mapping[str, Any]) -> Fraction | None:
-        value = 1 if self.argument is None else args.get(self.argument)
-        return Fraction(str(value)) if type(value) in (int, float) else None
+        return number_in(1 if self.argument is None else args.get(self.argument))
+
+
+def number_in(value: Any) -> Fraction | None:
+    """A decimal may be sent as text."""
+    is_decimal = isinstance(value, str) and re.fullmatch(r"[+-]?[0-9]{1,99}(\.[0-9]{0,99})?", value)
+    return Fraction(str(value)) if is_decimal or type(value) in (int, float) else None
 
 
 class Totals:

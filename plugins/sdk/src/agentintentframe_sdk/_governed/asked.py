@@ -32,7 +32,9 @@ class Asked:
         self.model = model = desk.model(api, body["model"], client)
         settings = Settings(body)
         listed = None if settings.is_priced_apart else model.list_price
-        self.spec = aif.ModelSpec(model.name, model.name, list_price=listed)
+        self.spec = aif.ModelSpec(
+            model.name, model.name, list_price=listed, endpoint=model.base_url
+        )
         self.streams = bool(body.get("stream"))
         self.turns = api.turns(body)
         self.caps = {name: body[name] for name in api.caps if body.get(name) is not None}
