@@ -39,7 +39,11 @@ def values_in(shape: Shape) -> list[Any] | None:
 
 
 def format_in(shape: Shape) -> str | None:
-    is_decimal = str(shape.get("pattern")).startswith(_DECIMAL_PATTERN)
+    """From release 2.14, pydantic writes a `Decimal` as a number or any text, in that order."""
+    first, second, *_ = [*shape.get("anyOf", ()), None, None]
+    is_decimal = str(shape.get("pattern")).startswith(_DECIMAL_PATTERN) or (
+        isinstance(first, dict) and first.get("type") == "number" and second == {"type": "string"}
+    )
     return "decimal" if is_decimal else shape.get("format")
 
 

@@ -88,7 +88,7 @@ class Tool:
         self._typed_twins = self._twins  # the function itself, if it takes converted arguments
         self._types: type[BaseModel] | None = None  # what `aif.tool` converts the arguments with
         # Nothing is filled in or converted, so each value has one spelling.
-        self._is_literal = not re.search('"(default|format|pattern)":', self.params.text)
+        self._is_literal = not re.search('"(anyOf|default|format|pattern)":', self.params.text)
         self._fits: object = None  # the last policy whose rules were found to fit the schema
         self._host_parameters = [p for p in HOST_PARAMETERS if p in named_parameters(handler)]
         self._defaults = {
