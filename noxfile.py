@@ -14,6 +14,11 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 LOCK = "requirements.lock"
 PEERS = ("instructor", "openai-agents", "agent-governance-toolkit-core", "presidio-analyzer")
+# The packages whose module has another name.
+MODULES = (
+    "agentintentframe-core=agentintentframe,google-re2=re2,opentelemetry-api=opentelemetry,"
+    "phonenumberslite=phonenumbers,PyYAML=yaml"
+)
 TOX = ("tox", "run-parallel", "--parallel=2", "--parallel-no-spinner")
 _PATTERNS = nox.project.load_toml("pyproject.toml")["tool"]["uv"]["workspace"]["members"]
 MEMBERS = [file.parent for folder in _PATTERNS for file in Path().glob(f"{folder}/pyproject.toml")]
@@ -29,11 +34,14 @@ def install(session: nox.Session, *more: str) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    session.install("--constraint", LOCK, "ruff", "import-linter")
+    session.install("--constraint", LOCK, "deptry", "import-linter", "ruff")
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
     sources = os.pathsep.join(str(member / "src") for member in MEMBERS)
     session.run("lint-imports", "--no-cache", env={"PYTHONPATH": sources})
+    for member in MEMBERS:  # each declares what it imports, and nothing else
+        with session.chdir(member):
+            session.run("deptry", "src", "--package-module-name-map", MODULES, log=False)
 
 
 @nox.session

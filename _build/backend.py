@@ -30,7 +30,7 @@ __all__ = [
     "prepare_metadata_for_build_wheel",
 ]
 
-_PIN = re.compile(r"^Requires-Dist: (agentintentframe-[\w-]+)==[^;\s]+", re.MULTILINE)
+_PIN = re.compile(r"^Requires-Dist: (agentintentframe-[\w-]+)(\[.+?\])?==[^;\s]+", re.MULTILINE)
 
 
 def prepare_metadata_for_build_wheel(
@@ -45,7 +45,7 @@ def prepare_metadata_for_build_wheel(
     }
     pinned = wheel.config.core_metadata_constructor(wheel.metadata)
     # The trailing space keeps a marker's semicolon out of the URL.
-    local = _PIN.sub(lambda pin: f"Requires-Dist: {pin[1]} @ {folders[pin[1]]} ", pinned)
+    local = _PIN.sub(lambda pin: f"{pin[0].partition('==')[0]} @ {folders[pin[1]]} ", pinned)
     dist_info = Path(metadata_directory) / f"{wheel.artifact_project_id}.dist-info"
     dist_info.mkdir(exist_ok=True)
     (dist_info / "METADATA").write_text(local, "utf-8")

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, wraps
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import pytest
 
@@ -19,9 +19,6 @@ from ._script import Step
 from ._shop import CAPABILITY, Shop, policy
 from ._suite import environment, marker
 
-if TYPE_CHECKING:
-    from ._executor_suite import ExecutorSuite
-
 Move = Step | Callable[[Request], Step]
 Case = TypeVar("Case", bound=Callable[..., None])
 
@@ -29,10 +26,40 @@ INPUT_USD, OUTPUT_USD, CACHED_USD = 2, 10, 0.5  # for a million tokens
 PATIENCE = 30.0  # seconds that a case waits for what a sound executor does at once
 
 
+class ExecutorForm:
+    """What a subclass of `ExecutorSuite` says of its executor."""
+
+    model_name = "gpt-4o-mini"
+
+    routing_tools: Sequence[str] = ()
+    """Tools that every frame must request for this form to work, such as a team's handoffs."""
+
+    def executor(self, provider: ScriptedProvider, model: str) -> Any:
+        """An executor that asks `provider` for `model`. One case passes an unlisted name."""
+        raise NotImplementedError(f"{type(self).__name__} needs executor(self, provider, model).")
+
+    def executor_with_tool(
+        self, provider: ScriptedProvider, model: str, function: Callable[..., str]
+    ) -> Any:
+        """The same, with `function` as the framework agent's own tool, under its `__name__`.
+
+        The function is sync, annotated and documented. Leave this out if there are no such tools.
+        """
+        return None
+
+    def aside(self, request: Request) -> Step | None:
+        """Answer a team's extra calls, such as a selector's; `None` leaves one to the case.
+
+        The case's script plays the one agent whose answer counts. Asides are still billed, capped
+        and searched for leaks.
+        """
+        return None
+
+
 class Bench:
     """`work` is the requests that the case's script answered: all but the framework's asides."""
 
-    def __init__(self, form: ExecutorSuite, driver: Driver) -> None:
+    def __init__(self, form: ExecutorForm, driver: Driver) -> None:
         self.form = form
         self.driver = driver
         self.shop = Shop()

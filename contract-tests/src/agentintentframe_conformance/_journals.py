@@ -5,18 +5,15 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import agentintentframe as aif
 
-from ._bench import Bench
+from ._bench import Bench, ExecutorForm
 from ._driver import Driver
 from ._script import Reply, Tokens
 from ._shop import NEEDS_A_PERSON
 from ._suite import marker
-
-if TYPE_CHECKING:
-    from ._executor_suite import ExecutorSuite
 
 Row = dict[str, Any]
 
@@ -39,7 +36,7 @@ def normalised(events: Iterable[aif.Event]) -> list[Row]:
     return rows
 
 
-def refund_journal(form: ExecutorSuite) -> list[Row]:
+def refund_journal(form: ExecutorForm) -> list[Row]:
     """The normalised journal of a look-up, a refund that a person approves, and a repair."""
     with closing(Driver("sync")) as driver, Bench(form, driver).serving() as bench:
         return play_refund(bench)

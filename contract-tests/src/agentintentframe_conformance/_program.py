@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
@@ -19,14 +19,50 @@ from ._script import Call, Step
 from ._shop import CAPABILITY, Shop, policy
 from ._suite import environment, marker
 
-if TYPE_CHECKING:
-    from ._govern_suite import GovernSuite
-
 TOOLS = ("lookup_order", "issue_refund")
 
 
+class GovernForm:
+    """What a subclass of `GovernSuite` says of the objects that it governs."""
+
+    model_name = "gpt-4o-mini"
+
+    runs_tools = True
+    """False if the object only proposes calls, and `ask` runs them in a loop of its own."""
+
+    def build(
+        self, provider: ScriptedProvider, functions: Sequence[Callable[..., str]], mode: str
+    ) -> Any:
+        """The user's object, on `model_name` at `provider`, with these functions as its tools."""
+        raise NotImplementedError
+
+    def govern(self, obj: Any, frame: Any, **options: Any) -> Any:
+        raise NotImplementedError
+
+    def ask(self, obj: Any, text: str) -> Any:
+        """Put the text to the object, and return what it returns."""
+        raise NotImplementedError
+
+    async def aask(self, obj: Any, text: str) -> Any:
+        raise NotImplementedError
+
+    def text_of(self, returned: Any) -> str:
+        raise NotImplementedError
+
+    def stream(self, obj: Any, text: str) -> Iterator[str]:
+        """Like `ask`, yielding each piece of the model's text as the object streams it."""
+        raise NotImplementedError
+
+    def astream(self, obj: Any, text: str) -> AsyncIterator[str]:
+        raise NotImplementedError
+
+    def bypass(self, obj: Any) -> Any:
+        """Call a method that would spend without passing the gate. It may return an awaitable."""
+        raise NotImplementedError
+
+
 class Program:
-    def __init__(self, form: GovernSuite, driver: Driver) -> None:
+    def __init__(self, form: GovernForm, driver: Driver) -> None:
         self.form, self.driver = form, driver
         self.shop = Shop()
         self.provider = ScriptedProvider(self._answer)

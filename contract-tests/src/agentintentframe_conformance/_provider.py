@@ -3,16 +3,19 @@
 import json
 import threading
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Self
 from urllib.parse import urlsplit
 
 from ._request import Request
 from ._rules import Rejected, generate, input_tokens, reported, require_well_formed
-from ._script import Call, Drip, Drop, Fault, Raw, Reply, Script, Step, Tokens
+from ._script import Call, Drip, Drop, Fault, Raw, Reply, Step, Tokens
 from ._server import Delivery, Server
 from ._wire import FORMATS, ROUTES
 from ._wire.streams import streamed
+
+Script = Sequence[Step] | Callable[[Request], Step]
 
 
 class ScriptedProvider:

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
-
-if TYPE_CHECKING:
-    from ._request import Request
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -97,4 +94,3 @@ class Raw:
 
 
 Step = str | Call | Reply | Fault | Drop | Drip | Raw
-Script = Sequence[Step] | Callable[["Request"], Step]

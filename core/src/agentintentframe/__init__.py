@@ -118,6 +118,7 @@ else:
         return sorted({*globals(), *__all__})
 
 
+# Every distribution's. Public indexes refuse a local version, so no stranger's package can have it.
 __version__ = "0.1.0+src"
 
 __all__ = [

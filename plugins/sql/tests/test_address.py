@@ -140,3 +140,11 @@ def test_the_command_line_does_the_same(command, address, nowhere, monkeypatch):
     assert (done.returncode != 0, "journal" in done.stderr) == (True, True)
     assert [word for word in ("hush", "Traceback") if word in done.stdout + done.stderr] == []
     assert list(Path().iterdir()) == []
+
+
+@pytest.mark.parametrize("address", ["postgresql://ada:hush@127.0.0.1/x", "dbname=x password=hush"])
+def test_without_the_driver_postgresql_gives_the_install_command(address, monkeypatch):
+    monkeypatch.setitem(sys.modules, "psycopg", None)
+    with pytest.raises(aif.ConfigError, match=r"pip install .agentintentframe\[postgresql\]"):
+        journal_file(address)
+    assert journal_file("team=ops").name == "team=ops"

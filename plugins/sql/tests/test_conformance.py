@@ -3,8 +3,8 @@
 import pytest
 
 from agentintentframe_conformance import JournalSuite
+from agentintentframe_conformance._sql_forms import *  # noqa: F403
 from agentintentframe_sql import SqlJournal
-from agentintentframe_sql.conformance import *  # noqa: F403
 
 
 class TestPostgresql(JournalSuite):

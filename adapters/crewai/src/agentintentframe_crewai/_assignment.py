@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from crewai import Task
 from crewai.agent.utils import build_task_prompt_with_schema
@@ -12,8 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 import agentintentframe as aif
 
-if TYPE_CHECKING:
-    from ._attempt import Attempt
+from ._vault import Vault
 
 Json = dict[str, Any]
 
@@ -36,7 +35,8 @@ class Assignment:
 
     def answer_by(
         self,
-        attempt: Attempt,
+        invocation: aif.Invocation,
+        vault: Vault,
         copy: Task,
         messages: list[Json],
         converse: Callable[[list[Json]], str | list[Json]],
@@ -45,13 +45,13 @@ class Assignment:
         if self.answer is not None:
             return self.answer
         self.begun, messages = True, self._worded(messages, copy)
-        hold, retries = attempt.vault.hold, attempt.invocation.frame.failure_policy.retry_attempts
+        hold, retries = vault.hold, invocation.frame.failure_policy.retry_attempts
         misfit: list[Json] = []
         while isinstance(said := converse(messages + misfit), str):
             if (fault := self._take(said)) is None:
                 return self.answer or ""
             if self._misfits >= retries:
-                raise attempt.gate.stop(self._unfit())
+                raise invocation.gate.stop(self._unfit())
             self._misfits += 1
             words = f"That does not fit the schema: {fault}. Reply with the corrected JSON alone."
             misfit = [

@@ -15,7 +15,6 @@ import agentintentframe as aif
 
 from ._assignment import Assignment
 from ._escapes import STRAY_CALL, OwnHook, Ungovernable
-from ._llm import GatedLLM
 from ._vault import Vault
 
 T = TypeVar("T")
@@ -109,9 +108,8 @@ class _Tripwire(OwnHook):
         self._attempt = attempt
 
     def __call__(self, context: Any) -> None:
-        llm = context.llm
-        seat = llm._seat if isinstance(llm, GatedLLM) else None
-        if seat is None or seat.attempt is not self._attempt or context.executor is None:
+        seat = getattr(context.llm, "_seat", None)  # only a `GatedLLM` has one of this attempt
+        if getattr(seat, "attempt", None) is not self._attempt or context.executor is None:
             self._attempt.refuse(STRAY_CALL)
             raise HookAborted(_HALTED)
 

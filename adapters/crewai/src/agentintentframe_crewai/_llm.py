@@ -11,7 +11,7 @@ import json
 import sys
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from crewai import BaseLLM
 from crewai.context import get_current_task_id
@@ -20,13 +20,11 @@ from pydantic import BaseModel
 
 import agentintentframe as aif
 
+from ._assignment import Assignment
+from ._attempt import Attempt
 from ._endpoint import Endpoint
 from ._routes import DELEGATION_TOOLS
 from ._tools import OwnTool
-
-if TYPE_CHECKING:
-    from ._assignment import Assignment
-    from ._attempt import Attempt
 
 Json = dict[str, Any]
 
@@ -104,9 +102,8 @@ class Seat:
         if assignment is None or str(task.id) != within:
             said = self._converse(messages, tools, task, assignment)
         else:
-            said = assignment.answer_by(
-                attempt, task, messages, lambda sent: self._converse(sent, tools, task, assignment)
-            )
+            converse = partial(self._converse, tools=tools, task=task, assignment=assignment)
+            said = assignment.answer_by(attempt.invocation, attempt.vault, task, messages, converse)
         return attempt.vault.hold(said) if isinstance(said, str) else said
 
     def _converse(

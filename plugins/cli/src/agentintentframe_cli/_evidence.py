@@ -1,8 +1,7 @@
-"""`--out DIR`: a run's evidence, which the pipeline plugin writes."""
+"""`--out DIR`: a run's evidence, written by the class that a plugin offers for it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 
 import click
 
@@ -27,11 +26,12 @@ def evidence_in(out: str | None, journal: aif.Journal) -> Iterator[Callable[[str
     if out is None:
         yield lambda run_id: None
         return
-    if find_spec("agentintentframe_pipeline") is None:
-        raise Misuse(f"--out needs the pipeline plugin. {to_install('pipeline')}")
-    from agentintentframe_pipeline import EvidenceFolder
+    from importlib.metadata import entry_points
 
-    with EvidenceFolder(out, signing_key()) as folder:
+    offered = entry_points(group="agentintentframe_cli_evidence")
+    if "folder" not in offered.names:
+        raise Misuse(f"--out needs the pipeline plugin. {to_install('pipeline')}")
+    with offered["folder"].load()(out, signing_key()) as folder:
 
         def write(run_id: str) -> None:
             try:

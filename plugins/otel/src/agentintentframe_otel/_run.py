@@ -37,7 +37,7 @@ class Run:
         instruments: Instruments,
         event: aif.Event,
         attributes: Attributes,
-        parent: Scope | None,
+        parent: Scope[Run] | None,
         links: Sequence[trace.Link],
         ended: Callable[[Run, str], None],
     ) -> None:
@@ -47,8 +47,8 @@ class Run:
         self._instruments = instruments
         self._ended = ended
         self._lock = threading.RLock()
-        self._models: dict[int, tuple[Scope, Data]] = {}
-        self._tools: dict[int, Scope] = {}
+        self._models: dict[int, tuple[Scope[Run], Data]] = {}
+        self._tools: dict[int, Scope[Run]] = {}
         self._effects: dict[str, int] = {}
         self._nested: dict[Run, None] = {}
         self._tokens: Counter[str] = Counter()
@@ -58,7 +58,7 @@ class Run:
         # Inside a call, the current span is that call's, or one that its handler opened.
         under = parent.context if parent and parent is parent.run.scope else None
         name = f"invoke_agent {attributes['gen_ai.agent.name']}"
-        self.scope: Scope = Scope(self, name, event.at, attributes, under, links=links)
+        self.scope: Scope[Run] = Scope(self, name, event.at, attributes, under, links=links)
         self.scope.enter()
         if self._parent is not None:
             self._parent._nested[self] = None

@@ -9,19 +9,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import Any, Generic, Protocol, TypeVar
 
 from opentelemetry import context, trace
 
 from ._attributes import Attributes
 
-if TYPE_CHECKING:
-    from ._run import Run
 
-_innermost: ContextVar[Scope | None] = ContextVar("agentintentframe_otel", default=None)
+class _Traced(Protocol):
+    run_id: str
+    tracer: trace.Tracer
 
 
-class Scope:
+Run = TypeVar("Run", bound=_Traced)
+
+_innermost: ContextVar[Scope[Any] | None] = ContextVar("agentintentframe_otel", default=None)
+
+
+class Scope(Generic[Run]):
     """A span of `run`, from its start to its end. Times are the events' own."""
 
     def __init__(
@@ -41,7 +46,7 @@ class Scope:
         self.span = run.tracer.start_span(name, under, kind, attributes, links, _nanoseconds(at))
         self.context = trace.set_span_in_context(self.span, under)
         self.is_open = True
-        self.outer: Scope | None = None
+        self.outer: Scope[Any] | None = None
         self._current: _Lapsing | None = None
 
     def enter(self) -> None:
@@ -74,7 +79,7 @@ class Scope:
         return at - self.began
 
 
-def enclosing(wanted: Callable[[str], bool]) -> Scope | None:
+def enclosing(wanted: Callable[[str], bool]) -> Scope[Any] | None:
     """The innermost open scope around the present code whose run id is wanted."""
     scope = _innermost.get()
     while scope is not None and not (scope.is_open and wanted(scope.run_id)):

@@ -114,7 +114,7 @@ class OtelTelemetry:
             oldest.abandon(event.at)
         return run
 
-    def _parent_of(self, attributes: Attributes) -> Scope | None:
+    def _parent_of(self, attributes: Attributes) -> Scope[Run] | None:
         if (parent_id := attributes.get("aif.parent_run.id")) is None:
             return None
         if found := enclosing(lambda run_id: run_id == parent_id):

@@ -8,10 +8,10 @@ from functools import partial
 
 import agentintentframe as aif
 
+from ._cast import Cast, RoleCall
 from ._hearing import Hearing, Steps
 from ._input import AgentInput
 from ._resolve import Resolved
-from ._roles.cast import Cast, RoleCall
 from ._roles.splitting import parts_of
 
 

@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 
 import agentintentframe as aif
 
+from ._cast import Cast, RoleCall, said_of
 from ._control.controller import Controller
 from ._control.observation import Observation
 from ._input import AgentInput
 from ._records import sha256
 from ._resolve import Resolved
-from ._roles.cast import Cast, RoleCall, said_of
 from ._roles.providers import lacking
 from ._roles.role import NOTHING, Critique, Judgement, Papers, Ruling, Support, draft_id
 from ._roles.splitting import claims_of, numbered, parts_of

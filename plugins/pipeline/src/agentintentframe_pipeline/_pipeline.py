@@ -9,6 +9,7 @@ from typing import Any
 import agentintentframe as aif
 from agentintentframe_extractive.text import reading_once
 
+from ._cast import Cast
 from ._conductor import Conductor
 from ._evidence.folder import EvidenceFolder
 from ._evidence.manifest import require_key
@@ -16,7 +17,6 @@ from ._evidence.result import PipelineResult, derive
 from ._evidence.trace import RunTrace, runs_of
 from ._input import AgentInput
 from ._resolve import resolve
-from ._roles.cast import Cast
 from ._settings import Config
 
 Out = str | os.PathLike[str] | None

@@ -7,6 +7,7 @@ the driver, whose errors quote the parts, and no message here quotes one.
 import os
 import re
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,7 @@ _NOT_A_PATH = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _SETTING = re.compile(r"\s*([a-z_]+)\s*=")
+_USUAL_KEYWORDS = ("dbname", "host", "hostaddr", "password", "port", "service", "sslmode", "user")
 _PATH_WITH_A_KEY = re.compile(r"\w+=[^\s/]+(?:/\S+|\.db|\.sqlite3?)")  # as user=ada/runs.db
 
 
@@ -96,16 +98,28 @@ def _require_no_file(text: str) -> None:
 
 def _is_libpq(text: str) -> bool:
     first = _SETTING.match(text)
-    return bool(first and not _PATH_WITH_A_KEY.fullmatch(text) and first[1] in _libpq_keywords())
+    if not first or _PATH_WITH_A_KEY.fullmatch(text):
+        return False
+    return first[1] in (_libpq_keywords() if find_spec("psycopg") else _USUAL_KEYWORDS)
+
+
+def _require_driver() -> None:
+    if find_spec("psycopg") is None:
+        raise aif.ConfigError(
+            "A journal on PostgreSQL needs its driver. Run: "
+            'pip install "agentintentframe[postgresql]" (in a clone: pip install ".[postgresql]")'
+        )
 
 
 def _libpq_keywords() -> set[str]:
+    _require_driver()
     from psycopg.pq import Conninfo
 
     return {option.keyword.decode() for option in Conninfo.get_defaults()}
 
 
 def _from_libpq(text: str) -> sa.URL | None:
+    _require_driver()
     import psycopg
 
     with suppress(psycopg.Error, ValueError):

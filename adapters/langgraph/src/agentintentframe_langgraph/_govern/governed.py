@@ -16,6 +16,7 @@ from .observed import observed
 from .request import Request
 from .seams import install
 from .subject import Subject
+from .tools import carry_out
 from .work import Work
 
 _READERS = ("get_state", "get_state_history", "get_graph", "clear_cache")
@@ -46,7 +47,7 @@ def govern(
     graph, governor = require_compiled(graph, "What govern takes"), aif.Governor(frame, **options)
     if not (read_answer is None or callable(read_answer)):
         raise aif.ConfigError("read_answer= is a function from the graph's state to its answer.")
-    subject = Subject(graph, governor, read_answer, routing_tools)
+    subject = Subject(graph, governor, read_answer, routing_tools, carry_out)
     if governor.observing:
         return observed(graph, governor, subject)
     if graph.checkpointer is True:

@@ -4,7 +4,7 @@ import asyncio
 import threading
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from langchain_core.messages import BaseMessage
 from pydantic_core import to_json
@@ -14,9 +14,7 @@ import agentintentframe as aif
 from .._attempt import Attempt
 from .._messages import turn_of
 from .._watcher import Tripwire, current_watcher
-
-if TYPE_CHECKING:
-    from .subject import Subject
+from .subject import Subject
 
 
 class Trail:
@@ -53,7 +51,7 @@ def key_of(name: str, args: Any) -> bytes:
 class Course:
     """`proposed` names the tools that models have called. `texts` are their other replies."""
 
-    subject: "Subject"
+    subject: Subject
     invocation: aif.Invocation
     earlier: Trail
     trail: Trail = field(default_factory=Trail)

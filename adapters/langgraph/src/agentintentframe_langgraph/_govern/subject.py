@@ -15,7 +15,6 @@ from .._graphs import Graph
 from .._messages import Json
 from .._tools import attached, is_a_format, routing_names
 from .finding import tools_in
-from .tools import carry_out
 
 
 class Subject:
@@ -30,6 +29,7 @@ class Subject:
         governor: aif.Governor,
         read_answer: Callable[[Any], str | None] | None,
         routing_tools: Collection[str],
+        carry_out: Callable[..., Any],
     ) -> None:
         found, routing = tools_in(graph), routing_names(routing_tools)
         self._requested, self._forbidding = set(governor.frame.limits.tools), governor.forbidding

@@ -1,9 +1,9 @@
-"""This plugin's form, for the conformance suite. It needs the `conformance` extra."""
+"""The SQL journal's form. It is here because `aif conformance` itself stands on that journal."""
 
 import agentintentframe as aif
-from agentintentframe_conformance import JournalSuite
+from agentintentframe_sql import SqlJournal
 
-from . import SqlJournal
+from ._journal_suite import JournalSuite
 
 
 class TestSqlite(JournalSuite):

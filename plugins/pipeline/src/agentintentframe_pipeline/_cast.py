@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import agentintentframe as aif
 
-from .._resolve import Resolved
-from .role import Papers, Role, RolePrompts
+from ._resolve import Resolved
+from ._roles.role import Papers, Role, RolePrompts
 
 
 class RoleCall(NamedTuple):
