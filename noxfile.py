@@ -78,8 +78,9 @@ def benchmarks(session: nox.Session) -> None:
     install(session, "uv")
     # The peers' pins clash with the frameworks', and the comparison is with their newest releases.
     peers = Path(session.create_tmp()) / "peers"
+    ours = ("--editable=core", "--editable=plugins/checks")
     session.run("uv", "venv", "--quiet", "--clear", "--python", "python", peers)
-    session.run("uv", "pip", "install", "--quiet", "--python", peers, "--editable=core", *PEERS)
+    session.run("uv", "pip", "install", "--quiet", "--python", peers, *ours, *PEERS)
     session.run("python", "benchmarks/run.py", peers / "bin/python", *session.posargs)
 
 

@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from agentintentframe._checks.patterns import PATTERN_CLASSES, find_patterns
+from agentintentframe_checks._patterns import PATTERN_CLASSES, find_patterns
 
 
 def tally(rows: list[dict[str, Any]], kind: str) -> Counter[str]:

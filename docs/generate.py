@@ -12,14 +12,14 @@ from agentintentframe_pipeline import PipelineResult, RunTrace
 
 DOCS = Path(__file__).parent
 README = DOCS.parent / "README.md"
-# Each heading of the API page, and the core's modules whose public names go under it.
+# Each heading of the API page, and the packages whose public names go under it.
 API_GROUPS = {
     "[Frames](frames.md)": "_frames _documents",
     "[The runtime](runtime.md)": "_runtime _lifecycle _executors _batch _codes",
-    "[Checks](checks.md)": "_checks _tokens",
+    "[Checks](checks.md)": "_checks _tokens agentintentframe_checks",
     "[Tools](tools.md) and [policy](policy.md)": "_tools _policy",
     "[Records](journal.md), [budgets](budgets.md) and [replay](replay.md)": "_journal _replay",
-    "[Models and plugins](plugins.md)": "_models _gate _plugins",
+    "[Models and plugins](plugins.md)": "_models _gate _plugins agentintentframe_sdk",
     "[Governing existing code](govern.md)": "_govern",
     "Errors": "_errors",
 }
@@ -49,12 +49,17 @@ def codes():
     return "\n".join(["| Code | `refused_at` | Meaning |", "|---|---|---|", *rows])
 
 
+def home_of(value):
+    """Its part of the core, or the package of the plugin that provides it."""
+    return value.__module__.removeprefix("agentintentframe.").partition(".")[0]
+
+
 def api():
     group_of = {module: title for title, names in API_GROUPS.items() for module in names.split()}
     rows = {title: [f"## {title}", "", "| Name | Purpose |", "|---|---|"] for title in API_GROUPS}
     for name in sorted(aif.__all__, key=str.lower):
         value = getattr(aif, name)
-        module, about = VALUES.get(name) or (value.__module__.split(".")[1], value.__doc__)
+        module, about = VALUES.get(name) or (home_of(value), value.__doc__)
         if inspect.isfunction(value):
             name += f"({', '.join(inspect.signature(value).parameters)})"
         summary = re.split(r"(?<=[.?]) ", " ".join(about.split()))[0]

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
+from agentintentframe import __version__
 from agentintentframe_conformance import ScriptedProvider
 
 ROOT = Path(__file__).parents[1]
@@ -23,6 +24,14 @@ MEMBERS = {
     for file in ROOT.glob(f"{pattern}/pyproject.toml")
 }
 UV = find_uv_bin()
+
+
+def name_in(requirement):
+    return re.match(r"[\w-]+", requirement)[0].lower()
+
+
+def lists_in(project):
+    return [project["dependencies"], *project.get("optional-dependencies", {}).values()]
 
 
 def run(*command, cwd, variables=None):
@@ -49,8 +58,9 @@ def clone(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def wheels(clone, tmp_path_factory):
+    """Each is built from its sdist, away from the checkout."""
     folder = tmp_path_factory.mktemp("wheels")
-    run(UV, "build", "--wheel", "--all-packages", "--out-dir", folder, cwd=clone)
+    run(UV, "build", "--all-packages", "--out-dir", folder, cwd=clone)
     return folder
 
 
@@ -77,7 +87,7 @@ def test_the_readmes_first_command_runs_the_example_with_no_key(clone):
 
 
 def test_the_wheels_run_and_bring_no_sdk(wheels, elsewhere):
-    wanted = f"agentintentframe[cli]=={PROJECT['project']['version']}"
+    wanted = f"agentintentframe[cli]=={__version__}"
     run(UV, "pip", "install", "--python", "env", "--find-links", wheels, wanted, cwd=elsewhere)
     assert_the_example_runs(elsewhere)
     arguments = "run frame.yaml --artifact incident-4471=report.txt --executor openai --model m"
@@ -85,6 +95,8 @@ def test_the_wheels_run_and_bring_no_sdk(wheels, elsewhere):
     done = subprocess.run(command, cwd=elsewhere, capture_output=True, text=True)
     assert done.returncode == 2
     assert "agentintentframe[openai]" in done.stderr
+    installed = run(UV, "pip", "freeze", "--python", "env", cwd=elsewhere)
+    assert not re.search("psycopg|genai-prices", installed)
 
 
 def test_the_newest_pip_installs_from_a_git_url(clone, elsewhere):
@@ -100,9 +112,9 @@ def test_the_newest_pip_installs_from_a_git_url(clone, elsewhere):
 @pytest.mark.parametrize("installer", ["uv", "pip"])
 @pytest.mark.parametrize("extra", PROJECT["project"]["optional-dependencies"])
 def test_an_extra_installs_and_runs_alone(extra, installer, source, clone, wheels, elsewhere):
-    name, version = f"agentintentframe[{extra}]", PROJECT["project"]["version"]
+    name = f"agentintentframe[{extra}]"
     wanted = {
-        "wheels": ["--find-links", wheels, f"{name}=={version}"],
+        "wheels": ["--find-links", wheels, f"{name}=={__version__}"],
         "git": [f"{name} @ git+{clone.as_uri()}"],
     }
     install = [UV, "pip", "install", "--python", "env"]
@@ -127,22 +139,28 @@ def test_each_wheel_is_typed_licensed_and_free_of_paths(wheels):
     assert not re.search(r"(?m)^Requires-Dist: .*file:", metadata)
 
 
+def test_every_wheel_has_the_cores_version_and_pins_its_siblings_to_it(wheels):
+    for wheel in map(zipfile.ZipFile, wheels.glob("*.whl")):
+        [metadata] = [wheel.read(name).decode() for name in wheel.namelist() if "METADATA" in name]
+        pins = re.findall(
+            r"(?m)^(?:Version: |Requires-Dist: agentintentframe[^=\n]*=*)([^;\n]*)", metadata
+        )
+        assert set(pins) == {__version__}
+
+
 def test_each_extra_names_every_sibling_that_it_needs():
     """pip would ask a public index for any that is left out."""
-    pin = "==" + PROJECT["project"]["version"]
-    extras = PROJECT["project"]["optional-dependencies"]
-    for requirements in extras.values():
-        listed = {*requirements, *PROJECT["project"]["dependencies"]}
-        for requirement in requirements:
-            needs = MEMBERS[requirement.removesuffix(pin)]["dependencies"]
-            assert {need for need in needs if need.startswith("agentintentframe")} <= listed
-    assert {*extras["all"], "agentintentframe-core" + pin} == {name + pin for name in MEMBERS}
+    plain, extras = PROJECT["project"]["dependencies"], PROJECT["project"]["optional-dependencies"]
+    for requirements in [], *extras.values():
+        listed = set(map(name_in, plain + requirements))
+        needs = {name_in(need) for name in listed for need in MEMBERS[name]["dependencies"]}
+        assert needs & MEMBERS.keys() <= listed
+    assert set(map(name_in, plain + extras["all"])) == MEMBERS.keys()
 
 
 def test_the_lock_names_no_host_and_pins_every_dependency():
     lock = (ROOT / "requirements.lock").read_text("utf-8")
     assert "://" not in lock
-    needs = {
-        re.match(r"[\w-]+", need)[0].lower() for m in MEMBERS.values() for need in m["dependencies"]
-    }
+    lists = [needs for m in MEMBERS.values() for needs in lists_in(m)]
+    needs = {name_in(need) for each in lists for need in each}
     assert [need for need in needs - MEMBERS.keys() if f"\n{need}==" not in f"\n{lock}"] == []

@@ -19,6 +19,9 @@ def aif_command(*words):
 
 
 def options_for(extra):
+    if extra == "postgresql":
+        assert import_module("agentintentframe_sql").journal_file("dbname=runs user=ada") is None
+        return {}
     package = import_module(f"agentintentframe_{extra}")
     match extra:
         case "langgraph":  # its users bring a chat model, so this uses the lifecycle's graph

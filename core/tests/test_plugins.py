@@ -67,6 +67,31 @@ def test_installing_a_package_never_changes_a_built_in(site):
     assert "reserved" in problem
 
 
+def test_the_core_runs_without_the_built_in_checks_and_says_how_to_get_them(site):
+    site.install("acme", aif_checks={"shouts": "shout:check"})
+    works, *errors = site.run("""
+        sys.modules["agentintentframe_checks"] = None
+        print(codes("shouts", "A"))
+        print(failure(lambda: codes("no_pii", "A")))
+        frame = aif.request("c").objective("o").output("json").build()
+        print(failure(lambda: aif.FrameRuntime(aif.CallableExecutor(str)).execute(frame)))
+    """)
+    assert works == "[]"
+    assert ['pip install "agentintentframe[checks]"' in error for error in errors] == [True, True]
+
+
+def test_a_plugins_check_has_the_traits_of_a_built_in(site):
+    source = "from shout import *\nfrom dataclasses import replace\n"
+    source += "form = replace(check, answer_only=True, revision=3)\n"
+    site.install("acme", source, aif_checks={"form": "acme:form", "guard": "shout:check"})
+    assert site.run("""
+        frame = aif.request("c").objective("o").criterion("form").criterion("guard").build()
+        print(aif.Governor(frame).forbidding("quiet"))
+        state = aif.FrameRuntime(aif.CallableExecutor(lambda p: "LOUD")).run(frame)
+        print([result.metadata.get("revision") for result in state.report.results])
+    """) == ["['guard']", "[3, None]"]
+
+
 def test_a_contested_name_fails_only_who_asks_and_names_both(site):
     site.install("first", aif_checks={"shouts": "shout:check", "mine": "shout:check"})
     site.install("second", aif_checks={"shouts": "shout:check"})

@@ -96,7 +96,9 @@ def test_listing_plugins_changes_no_variable():
     assert printed_by(program) == "True\n"
 
 
-def test_a_list_price_without_its_table_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "genai_prices", None)
-    with pytest.raises(ImportError, match="pip install genai-prices"):
-        aif.listed_price("a model that no other test has priced")
+@pytest.mark.parametrize(("name", "extra"), [("find_patterns", "checks"), ("listed_price", "sdk")])
+def test_a_name_whose_provider_is_missing_says_what_to_install(name, extra, monkeypatch):
+    monkeypatch.setitem(sys.modules, f"agentintentframe_{extra}", None)
+    monkeypatch.delitem(vars(aif), name, raising=False)
+    with pytest.raises(ImportError, match=rf"pip install .agentintentframe\[{extra}\]"):
+        getattr(aif, name)

@@ -1,4 +1,4 @@
-"""The executors, stores, checks and journal that ship in the core."""
+"""The executors, stores, checks and journal that a plain install brings."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import agentintentframe as aif
+from agentintentframe_sdk import provider_error
 
 from ._provider import ScriptedProvider
 
@@ -53,7 +54,7 @@ class PlainModel:
             response = connection.getresponse()
             text = response.read().decode()
         if response.status != 200:
-            raise aif.provider_error(_Refused(text, response.status, response.headers), self.name)
+            raise provider_error(_Refused(text, response.status, response.headers), self.name)
         return json.loads(text)
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from ._checks.assessment import ASSESSMENT_SUFFIX, SelfAssessment, split_assessment
 from ._checks.check import CallRecord, Check, CheckContext, CheckOutcome, register_check
-from ._checks.patterns import find_patterns
+from ._checks.json_finder import extract_json
 from ._checks.validator import ValidationReport
 from ._codes import Reason
 from ._documents.reading import load_document
@@ -62,6 +62,7 @@ from ._models.messages import (
 )
 from ._models.prices import Price
 from ._plugins.discovery import PluginInfo, load_artifact_store, load_executor, plugins
+from ._plugins.discovery import provided_by as _provided_by
 from ._plugins.hooks import hookimpl
 from ._policy.decision import Decision, Identity
 from ._policy.policy import OrgPolicy
@@ -71,16 +72,16 @@ from ._tokens import count_tokens
 from ._tools.tool import Tool, ToolRegistry, plain_name
 
 if TYPE_CHECKING:
+    from agentintentframe_checks import find_patterns, unsupported_figures
+    from agentintentframe_sdk import listed_price, provider_error
+
     from ._batch.job import Job
-    from ._checks.figures import unsupported_figures
     from ._frames.share import prompt_share
     from ._govern.governor import Governor, NotFulfilled
     from ._govern.watch import Watch
     from ._journal.ledger import Cost, Ledger
     from ._lifecycle.preview import Preview
     from ._lifecycle.staged import StagedRun
-    from ._models.failures import provider_error
-    from ._models.list_prices import listed_price
     from ._models.price_file import load_prices
     from ._replay.replay import Replay, replay
     from ._replay.what_if import WhatIf, what_if
@@ -89,7 +90,6 @@ else:
     # Most programs never use these, so they load on first use.
     _LATE = {
         "Job": "_batch.job",
-        "unsupported_figures": "_checks.figures",
         "prompt_share": "_frames.share",
         "load_prices": "_models.price_file",
         "Governor": "_govern.governor",
@@ -99,19 +99,28 @@ else:
         "Ledger": "_journal.ledger",
         "StagedRun": "_lifecycle.staged",
         "Preview": "_lifecycle.preview",
-        "provider_error": "_models.failures",
-        "listed_price": "_models.list_prices",
         "Replay": "_replay.replay",
         "replay": "_replay.replay",
         "WhatIf": "_replay.what_if",
         "what_if": "_replay.what_if",
         "tool": "_tools.decorator",
     }
+    # Names that another distribution provides, each with the extra that installs it.
+    _ELSEWHERE = {
+        "find_patterns": "checks",
+        "unsupported_figures": "checks",
+        "listed_price": "sdk",
+        "provider_error": "sdk",
+    }
 
     def __getattr__(name):
-        if name not in _LATE:
+        if name in _LATE:
+            module = import_module(f".{_LATE[name]}", __name__)
+        elif name in _ELSEWHERE:
+            module = _provided_by(_ELSEWHERE[name], name)
+        else:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        found = globals()[name] = getattr(import_module(f".{_LATE[name]}", __name__), name)
+        found = globals()[name] = getattr(module, name)
         return found
 
     def __dir__():
@@ -204,6 +213,7 @@ __all__ = [
     "WhatIf",
     "count_tokens",
     "critique",
+    "extract_json",
     "find_patterns",
     "hookimpl",
     "inform",

@@ -18,3 +18,8 @@ def count_tokens(text: str) -> int:
 def encodable(text: str) -> str:
     """The text with any lone surrogate replaced, since no SDK or file can carry one."""
     return text if text.isascii() else text.encode("utf-8", "replace").decode()
+
+
+def words_in(tokens: int) -> int:
+    """Models keep to a count of words better than to one of tokens. This errs short."""
+    return max(1, tokens * 3 // 5)

@@ -5,9 +5,9 @@ import re
 import pytest
 
 import agentintentframe as aif
-from agentintentframe._checks import validator
-from agentintentframe._checks.figures import reading
 from agentintentframe._journal import tool_calls
+from agentintentframe_checks._content import figures_in_artifacts
+from agentintentframe_checks._figures import reading
 
 
 @pytest.fixture
@@ -149,7 +149,7 @@ def test_a_run_rejected_under_older_rules_resumes_and_replays_as_it_went(desk, m
     ticket = desk.ticket().criterion("figures_in_artifacts")
     runtime = desk.runtime("Open 24/7.", repair=[desk.refund(500), "Paid."], rules=desk.RULES)
     with monkeypatch.context() as old:
-        old.delitem(validator.REVISIONS, "figures_in_artifacts")
+        old.setitem(vars(figures_in_artifacts), "revision", None)
         old.setattr(reading, "_IDIOM", lambda: re.compile("(?!)"))
         pending = desk.execute(runtime, ticket)
     outcome = desk.approve_and_resume(runtime, pending)

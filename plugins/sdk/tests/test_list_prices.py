@@ -1,5 +1,6 @@
 """`listed_price`, checked against the table's own calculator. The adapters bring the table."""
 
+import sys
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -60,3 +61,9 @@ def test_a_price_follows_the_date():
 def test_an_off_peak_price_is_given_only_while_it_will_last(hour, rate):
     at = datetime(2025, 6, 1, hour, 50, tzinfo=UTC)
     assert aif.listed_price("deepseek-chat", DEEPSEEK, at=at).input == Decimal(rate)
+
+
+def test_a_list_price_without_its_table_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "genai_prices", None)
+    with pytest.raises(ImportError, match="pip install genai-prices"):
+        aif.listed_price("a model that no other test has priced")

@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from .._characters import with_plain_newlines
+from .._regex import lazy
 from .json_finder import parse_strictly
-from .layout import with_plain_newlines
-from .lazy import lazy
 
 ASSESSMENT_SUFFIX = (
     "\n\nFinish with your self-assessment, listing any assumptions, in exactly this form:\n"

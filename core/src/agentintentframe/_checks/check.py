@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, TypeVar
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cache, cached_property
+from typing import Any, Literal, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
 from .._documents.validation import explain, nearest
 from .._errors import ConfigError, PluginError, UnknownCheckError
-from .._plugins.discovery import NotProvided, is_reserved, resolve
+from .._plugins.discovery import NotProvided, is_reserved, reserved, resolve, to_install
 from .assessment import NO_ASSESSMENT, SelfAssessment
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +46,13 @@ class CheckContext:
     artifacts: Mapping[str, str] = field(default_factory=dict)
     data: Any = None
     calls: Sequence[CallRecord] = ()
-    # What built-in checks derive from a text, kept so that fifty criteria do not each derive it.
     _derived: dict[Any, Any] = field(default_factory=dict, init=False)
+
+    def once(self, derive: Callable[[str], T], text: str) -> T:
+        """Return `derive(text)`, worked out only once for all the criteria of this draft."""
+        if (derive, text) not in self._derived:
+            self._derived[derive, text] = derive(text)
+        return self._derived[derive, text]  # type: ignore[no-any-return]
 
 
 @dataclass(slots=True)
@@ -64,7 +71,6 @@ class CheckOutcome:
     spans: Sequence[tuple[int, int]] = ()
 
 
-PASSED = CheckOutcome(True)
 Evaluate = Callable[[dict[str, Any], CheckContext], CheckOutcome]
 Describe = Callable[[dict[str, Any]], str]
 E = TypeVar("E", bound=Evaluate)
@@ -76,12 +82,27 @@ class Check:
 
     `params` maps each argument to its type; they are then validated before any spend.
     `needs_assessment` makes built-in executors ask the model to assess itself.
+    `needs_calls` says that the verdict rests on `ctx.calls`, which a record may have erased.
+    `answer_only` says that it tells what an answer must be, and keeps nothing secret. Any other
+    check also judges each text that a governed call would hand out beside its answer.
+    `pure` promises that it takes linear time, never blocks, leaves its arguments unchanged, and
+    reads only them and `ctx`. It then needs no thread of its own, and a replay expects its verdict.
+    `revision` is recorded with each verdict. Raise it when the rules change, so that an old record
+    is not held to the new ones.
+    `from_output` names the member of a frame's output that it enforces. A criterion with no
+    arguments takes the output's "sections"; the check of the "schema" sets `ctx.data`.
     """
 
     evaluate: Evaluate
     describe: Describe
     params: Mapping[str, Any] | None = None
     needs_assessment: bool = False
+    _: KW_ONLY
+    needs_calls: bool = False
+    answer_only: bool = False
+    pure: bool = False
+    revision: int | None = None
+    from_output: Literal["schema", "sections"] | None = None
 
     @cached_property
     def _validate(self) -> Callable[[Any], dict[str, Any]]:
@@ -101,12 +122,6 @@ class Check:
             return self._validate(args) if self.params else args
         except ValidationError as error:
             raise explain(f"criterion {name!r}", error) from None
-
-
-def check(
-    describe: Describe, needs_assessment: bool = False, **params: Any
-) -> Callable[[Evaluate], Check]:
-    return lambda evaluate: Check(evaluate, describe, params, needs_assessment)
 
 
 _registered: dict[str, Check] = {}
@@ -141,8 +156,12 @@ def register_check(
     return register
 
 
+def loaded_check(name: str) -> Check | None:
+    return _registered.get(name) or _loaded.get(name)
+
+
 def find_check(name: str) -> Check:
-    found = _registered.get(name) or _loaded.get(name)
+    found = loaded_check(name)
     if found is None:
         try:
             found = resolve("check", name, tuple(_registered))
@@ -152,3 +171,12 @@ def find_check(name: str) -> Check:
             raise PluginError(f"The plugin's check {name!r} is not an aif.Check.")
         _loaded[name] = found
     return found
+
+
+@cache
+def check_of_output(member: str) -> str:
+    """The name of the built-in check that enforces this member of a frame's output."""
+    for kind, name in reserved():
+        if kind == "check" and find_check(name).from_output == member:
+            return name
+    raise UnknownCheckError(f"Nothing checks an output's {member}. {to_install('checks')}")

@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
+from .._characters import with_plain_newlines
 from .._documents.reading import without_repeats
-from .layout import with_plain_newlines
-from .lazy import lazy
+from .._regex import lazy
 
 _THINKING = lazy(r"(?s)\A\s*<(think|thinking|thought|reasoning)>.*?</\1>", re.UNICODE)
 _FENCED = lazy(r"(?s)\A\s*+(`{3,9}+|~{3,9}+)(?:[A-Za-z]\w*+)?(?=\s)(.*)\1\s*+\Z", re.UNICODE)
@@ -24,7 +24,11 @@ _LINE_ENDS = lazy(r"[ \t`*.\u3002]*+(?:\n|\Z)", re.UNICODE)
 
 
 def extract_json(text: str) -> tuple[bytes, Any]:
-    """The value as text and parsed, be it bare, fenced or in prose. Raises `ValueError`."""
+    """Find the one JSON value in `text`, be it bare, fenced or in prose.
+
+    Returns the value's own bytes, and the value. Raises `ValueError` if there is none, if there are
+    two, or if it has a repeated key or an infinite number.
+    """
     with suppress(ValueError):
         return parse_strictly(text)
     # A string in JSON holds no raw line break, so none is changed.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -9,28 +10,17 @@ from typing import Any, NamedTuple
 
 from .._errors import ConfigError
 from .._frames.frame import Criterion, RequestFrame
-from .._plugins.discovery import is_reserved
-from .check import Check, CheckContext, CheckOutcome, find_check
-
-# The built-in checks whose rules have changed since the first release. A verdict is recorded with
-# its check's revision, so that an old record is not held to new rules. Raise it with each change.
-REVISIONS = {
-    "figures_in_artifacts": 2,
-    "max_assumptions": 2,
-    "min_confidence": 2,
-    "must_exclude_patterns": 2,
-    "must_exclude_phrases": 2,
-    "must_include_phrases": 2,
-    "must_match": 2,
-    "no_pii": 2,
-    "require_sections": 2,
-    "valid_json": 2,
-}
+from .check import Check, CheckContext, CheckOutcome, check_of_output, find_check, loaded_check
 
 
 def revised_since(verdicts: Sequence[Mapping[str, Any]]) -> set[str]:
     """The checks whose recorded verdicts were given under other rules than today's."""
-    return {v["check"] for v in verdicts if v.get("revision") != REVISIONS.get(v["check"])}
+    revised = set()
+    for verdict in verdicts:
+        with suppress(ConfigError):  # it is not installed, or the verdict is the runtime's own
+            if verdict.get("revision") != find_check(verdict["check"]).revision:
+                revised.add(verdict["check"])
+    return revised
 
 
 class Requirement(NamedTuple):
@@ -50,7 +40,6 @@ class BoundCriterion:
     args: dict[str, Any]
     advertised: bool
     requirement: Requirement
-    built_in: bool
 
 
 @dataclass(frozen=True)
@@ -70,7 +59,7 @@ class CheckResult:
     @cached_property
     def metadata(self) -> dict[str, Any]:
         verdict = {"check": self.check, "passed": self.passed, "finding": self.finding}
-        revision = REVISIONS.get(self.check)
+        revision = (check := loaded_check(self.check)) and check.revision
         return verdict | {"revision": revision} if revision else verdict
 
 
@@ -102,24 +91,25 @@ def bind_criteria(
     sections = output.sections if output else ()
     if output and output.is_json:  # first, so that other checks can read `ctx.data`
         schema, strict = output.json_schema, False
-        bound.append(_bind("valid_json", {} if schema is None else {"schema": schema}, True))
+        given = {} if schema is None else {"schema": schema}
+        bound.append(_bind(check_of_output("schema"), given, True))
     if required:  # once is enough, and then the frame says whether it is advertised
         own = [(criterion.check, criterion.args) for criterion in frame.criteria]
         required = [c for c in required if (c.check, c.args) not in own]
     for criterion in (*frame.criteria, *required):
         args: dict[str, Any] = criterion.args
-        if not args and criterion.check == "require_sections":
+        if not args and find_check(criterion.check).from_output == "sections":
             if not sections and criterion not in frame.criteria:
                 continue  # the policy's requirement, on a frame that names no section
             if not sections:
                 raise ConfigError(
-                    "Invalid criterion 'require_sections': the frame names no sections. "
+                    f"Invalid criterion {criterion.check!r}: the frame names no sections. "
                     "List them in its output."
                 )
             args, strict = {"sections": sections}, False
         bound.append(_bind(criterion.check, args, criterion.advertise_to_model))
     if strict and sections:
-        bound.append(_bind("require_sections", {"sections": sections}, True))
+        bound.append(_bind(check_of_output("sections"), {"sections": sections}, True))
     return bound
 
 
@@ -134,7 +124,7 @@ def _bind(name: str, args: dict[str, Any], advertised: bool) -> BoundCriterion:
 def _bound(found: Check, name: str, advertised: bool, /, **given: Any) -> BoundCriterion:
     args = found.parse(name, given)
     requirement = Requirement(name, args, found.describe(args))
-    return BoundCriterion(name, found, args, advertised, requirement, is_reserved("check", name))
+    return BoundCriterion(name, found, args, advertised, requirement)
 
 
 _bound_once = lru_cache(maxsize=1024, typed=True)(_bound)
@@ -142,7 +132,7 @@ _bound_once = lru_cache(maxsize=1024, typed=True)(_bound)
 
 def judge(criterion: BoundCriterion, ctx: CheckContext) -> CheckResult:
     name = criterion.name
-    args = criterion.args if criterion.built_in else deepcopy(criterion.args)  # runs share them
+    args = criterion.args if criterion.check.pure else deepcopy(criterion.args)  # runs share them
     try:
         outcome = criterion.check.evaluate(args, ctx)
         if not isinstance(outcome, CheckOutcome):

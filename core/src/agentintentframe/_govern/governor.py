@@ -32,11 +32,6 @@ T_co = TypeVar("T_co", covariant=True)
 
 _FOR_A_RUN = tuple(RunOptions.__annotations__)
 _NOT_OPTIONS = ("executor", "prompt_builder", "history")
-# These say what an answer must be. Any other check may be there to keep something in.
-_OF_THE_ANSWER_ALONE = frozenset(
-    {"require_sections", "max_tokens", "min_tokens", "must_include_phrases", "must_match"}
-    | {"valid_json", "min_confidence", "max_assumptions", "figures_in_artifacts"}
-)
 
 
 class Work(Protocol[T_co]):
@@ -166,7 +161,7 @@ class Governor:
         """The checks that keep back a text which would go out beside the answer, by name."""
         work = Submission(self.frame, self.runtime.policy.default_identity, {}, ())
         criteria = self.runtime._runner.bind(work)
-        guards = (each for each in criteria if each.name not in _OF_THE_ANSWER_ALONE)
+        guards = (each for each in criteria if not each.check.answer_only)
         return [each.name for each in guards if not judge(each, CheckContext(text)).passed]
 
     def _prepare(self, make: Callable[[], Work[T]]) -> tuple[FrameRuntime, Work[T]]:

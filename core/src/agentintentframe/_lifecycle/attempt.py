@@ -7,7 +7,6 @@ from typing import Any
 
 from .._checks.assessment import NO_ASSESSMENT, assessment_of, split_assessment
 from .._checks.check import CheckContext
-from .._checks.form import words_in
 from .._checks.validator import CheckResult, ValidationReport, blank_out, judge
 from .._codes import CODES, Reason
 from .._current import current_gate
@@ -22,7 +21,7 @@ from .._journal.tool_calls import CallsOnRecord
 from .._models.completion import Completion
 from .._models.messages import TRUNCATED, Message, ModelRequest, ModelResponse
 from .._steps import Call, OutOfTime, Steps, Twins
-from .._tokens import encodable
+from .._tokens import encodable, words_in
 from .earlier_verdicts import earlier_rejection
 from .prepare import readmit
 from .run import Run
@@ -173,7 +172,7 @@ def validate(run: Run) -> str | Steps[str]:
     if run.recorded and (verdicts := earlier_rejection(run)):
         return _conclude(run, ctx, verdicts)
     if run.gate._latch.remaining() is not None and (
-        run.log.size > _MOST_CHARS_CHECKED_INLINE or not all(c.built_in for c in run.criteria)
+        run.log.size > _MOST_CHARS_CHECKED_INLINE or not all(c.check.pure for c in run.criteria)
     ):
         return _validate_in_time(run, ctx)
     return _conclude(run, ctx, _judge_all(run, ctx))

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
-from .._checks.disguises import INVISIBLE, LATIN_TWINS
+from .._characters import INVISIBLE, LATIN_TWINS
 from .._checks.validator import BoundCriterion, Requirement
 from .._frames.frame import RequestFrame
 

@@ -18,24 +18,3 @@ def aif_artifact_stores() -> dict[str, str]:
         "callable": "agentintentframe:CallableArtifactStore",
         "memory": "agentintentframe:InMemoryArtifactStore",
     }
-
-
-@hookimpl
-def aif_checks() -> dict[str, str]:
-    modules = {
-        "form": ["require_sections", "max_tokens", "min_tokens", "must_match"],
-        "content": [
-            "must_include_phrases",
-            "must_exclude_phrases",
-            "must_exclude_patterns",
-            "no_pii",
-            "figures_in_artifacts",
-        ],
-        "confidence": ["min_confidence", "max_assumptions"],
-        "json_answer": ["valid_json"],
-    }
-    return {
-        name: f"agentintentframe._checks.{module}:{name}"
-        for module, names in modules.items()
-        for name in names
-    }

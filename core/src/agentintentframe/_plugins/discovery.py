@@ -1,13 +1,17 @@
 """Find what a name means.
 
 Built-in names are answered without looking at installed packages, so installing one can neither
-change nor slow them. A broken plugin or a contested name fails only the caller who asks for it.
+change nor slow them. They are the core's, and those of the checks plugin that comes with it.
+A broken plugin or a contested name fails only the caller who asks for it.
 """
 
 import pkgutil
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
 from typing import Any
 
 import pluggy
@@ -21,6 +25,7 @@ _HOOKS = {
     "artifact_store": "aif_artifact_stores",
     "check": "aif_checks",
 }
+_CHECKS_PLUGIN = "agentintentframe_checks._plugin"
 _EXTRAS = {
     "anthropic": "anthropic",
     "autogen": "autogen",
@@ -53,9 +58,26 @@ def plugins() -> list[PluginInfo]:
     return [*_built_in(), *_installed()]
 
 
-@lru_cache(maxsize=1024)
+@cache
+def reserved() -> tuple[tuple[str, str], ...]:
+    """The kind and name of each built-in."""
+    return tuple((offer.kind, offer.name) for offer in _built_in())
+
+
 def is_reserved(kind: str, name: str) -> bool:
-    return any((offer.kind, offer.name) == (kind, name) for offer in _built_in())
+    return (kind, name) in reserved()
+
+
+def to_install(extra: str) -> str:
+    return f'Run: pip install "agentintentframe[{extra}]" (in a clone: pip install ".[{extra}]")'
+
+
+def provided_by(extra: str, name: str) -> ModuleType:
+    """The package that provides `aif.NAME`. Raises `ImportError` if its extra is not installed."""
+    package = f"agentintentframe_{extra}"
+    if find_spec(package) is None:
+        raise ImportError(f"aif.{name} needs the {extra} plugin. {to_install(extra)}", name=package)
+    return import_module(package)
 
 
 def resolve(kind: str, name: str, also_known: tuple[str, ...] = ()) -> Any:
@@ -98,14 +120,12 @@ def _make(kind: str, name: str, options: dict[str, Any]) -> Any:
 
 def _not_provided(kind: str, name: str, also_known: tuple[str, ...]) -> str:
     if kind == "executor" and name in _EXTRAS:
-        words = (
-            f"Executor {name!r} is not installed. "
-            f'Run: pip install "agentintentframe[{_EXTRAS[name]}]" '
-            f'(in a clone: pip install ".[{_EXTRAS[name]}]")'
-        )
+        words = f"Executor {name!r} is not installed. {to_install(_EXTRAS[name])}"
     else:
         known = {offer.name for offer in plugins() if offer.kind == kind}.union(also_known)
         words = f"Unknown {kind} {name!r}. {nearest(name, known)}"
+    if kind == "check" and not _has_checks():
+        words += f" The built-in checks are not installed. {to_install('checks')}."
     for offer in _installed():
         if offer.kind == "plugin":
             words += f" It may belong to {offer.distribution}, which is broken: {offer.problem}"
@@ -114,7 +134,14 @@ def _not_provided(kind: str, name: str, also_known: tuple[str, ...]) -> str:
 
 @cache
 def _built_in() -> tuple[PluginInfo, ...]:
-    return tuple(_offers(builtin, "agentintentframe-core", ""))
+    offers = tuple(_offers(builtin, "agentintentframe-core", ""))
+    if _has_checks():
+        offers += tuple(_offers(import_module(_CHECKS_PLUGIN), "agentintentframe-checks", ""))
+    return offers
+
+
+def _has_checks() -> bool:
+    return find_spec(_CHECKS_PLUGIN.partition(".")[0]) is not None
 
 
 @cache
@@ -123,6 +150,8 @@ def _installed() -> tuple[PluginInfo, ...]:
 
     found: list[PluginInfo] = []
     for entry in entry_points(group=hooks.PROJECT):
+        if entry.value == _CHECKS_PLUGIN:
+            continue
         owner, version = (entry.dist.name, entry.dist.version) if entry.dist else (entry.name, "")
         try:
             found.extend(list(_offers(entry.load(), owner, version)))

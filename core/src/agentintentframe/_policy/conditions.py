@@ -10,7 +10,6 @@ from copy import deepcopy
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from .._checks.form import linear_search
 from .._documents.validation import nearest, shown
 from .._tools.formats import ConvertedArgs, FormattedDecimal, FormattedSet
 

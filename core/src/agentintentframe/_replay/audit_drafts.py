@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from .._checks.assessment import NO_ASSESSMENT, split_assessment
+from .._checks.check import find_check
 from .._checks.json_finder import extract_json
 from .._checks.validator import revised_since
 from .._errors import ConfigError
@@ -86,7 +87,9 @@ class DraftAudit:
         # Any other executor may make what it likes of its model's replies.
         if self._plain_loop or isinstance(reply.native, Completion):
             text = encodable(reply.text)
-            if self._revised & {"min_confidence", "max_assumptions"} and text.startswith(draft):
+            if text.startswith(draft) and any(
+                find_check(n).needs_assessment for n in self._revised
+            ):
                 return  # its self-assessment was split off under other rules
             if draft not in (text, previous) and draft != split_assessment(text)[0]:
                 yield "the draft is not what the model replied"
@@ -112,7 +115,7 @@ class DraftAudit:
                 self._note(f"{words}; it runs the application's code, which may have changed")
             elif name in self._revised:
                 self._note(f"{words}; the check has been revised since")
-            elif name == "figures_in_artifacts" and self._has_erased_calls():
+            elif find_check(name).needs_calls and self._has_erased_calls():
                 self._note(f"{words}; the results of a nested run's calls were erased")
             else:
                 yield words
@@ -132,11 +135,10 @@ class DraftAudit:
             yield "the self-assessment is not the one that passed"
         # The application's own class or check may make what it likes of the parsed value.
         elif (criteria := self.criteria()) and not (criteria.custom or criteria.absent):
-            parsed = "valid_json" in criteria.arguments
             try:
-                data = extract_json(given["answer"])[1] if parsed else None
+                data = extract_json(given["answer"])[1] if criteria.parsers else None
             except ValueError:
-                if "valid_json" in self._revised:  # `_checks` has noted it
+                if criteria.parsers & self._revised:  # `_checks` has noted it
                     return
                 raise
             if given["data"] != data:

@@ -45,12 +45,14 @@ class Criteria:
         for bound in self.bound:
             self.arguments[bound.name].append(bound.args)
         # Their verdicts come from the application's code, which may have changed since.
-        self.custom = {bound.name for bound in self.bound if not bound.built_in}
+        self.custom = {bound.name for bound in self.bound if not bound.check.pure}
+        self.parsers = {bound.name for bound in self.bound if bound.check.from_output == "schema"}
         schema = frame.output and frame.output.json_schema
         if schema and schema.model_name:
-            self.custom.add("valid_json")
+            self.custom |= self.parsers
             if schema.model is None:
-                self.absent["valid_json"] = f"the class {schema.model_name} is not defined here"
+                why = f"the class {schema.model_name} is not defined here"
+                self.absent |= dict.fromkeys(self.parsers, why)
         self.wording = {(bound.requirement.prose, bound.advertised) for bound in self.bound}
         self.rated = {bound.name for bound in self.bound if bound.check.needs_assessment}
 
@@ -63,6 +65,6 @@ class Criteria:
         ctx = CheckContext(step.content["draft"], assessment, dict(step.run.artifacts), None, calls)
         results = defaultdict(list)
         for bound in self.bound:
-            if bound.name in names or bound.name == "valid_json":  # it sets `ctx.data`
+            if bound.name in names or bound.name in self.parsers:  # it sets `ctx.data`
                 results[bound.name].append(judge(bound, ctx))
         return {name: results[name] for name in names}

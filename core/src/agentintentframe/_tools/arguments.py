@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from .._bounds import MAX_NESTING
-from .._checks.json_answer import model_faults, schema_faults
 from .._documents.reading import parse_json
 from .._errors import ConfigError, ToolError
 from .._frames.answer_schema import Schema
+from .._frames.schema_faults import model_faults, schema_faults
 from .._tokens import encodable
 from .formats import Formats
 from .tool import Tool

@@ -1,7 +1,6 @@
 """`aif plugins`."""
 
 from dataclasses import asdict
-from importlib.metadata import version
 
 import click
 
@@ -12,6 +11,7 @@ from ._errors import without_keys
 from ._output import json_option, one_line, print_json, say
 from ._user_code import user_code
 
+_BUILT_IN = ("agentintentframe-checks", "agentintentframe-core", DISTRIBUTION)
 _COLUMNS = ("kind", "name", "distribution", "version")
 
 
@@ -24,10 +24,11 @@ def plugins(as_json: bool) -> None:
     with user_code():
         rows = [asdict(offer) for offer in aif.plugins()]
     rows += [offer._asdict() for offer in (*built_in(), *installed())]
-    own = {"agentintentframe-core": aif.__version__, DISTRIBUTION: version(DISTRIBUTION)}
     for row in rows:
         row.pop("summary", None)
-        row["version"] = row["version"] or own.get(row["distribution"], "")
+        row["version"] = row["version"] or (
+            aif.__version__ if row["distribution"] in _BUILT_IN else ""
+        )
         row["problem"] = without_keys(row["problem"])
     rows.sort(key=lambda row: (row["kind"] != "executor", row["kind"], row["name"]))
     if as_json:

@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 
 import agentintentframe as aif
 
+from ._failures import provider_error
+
 _OPENAI_HOSTS = ("api.openai.com", ".openai.azure.com")
 _REJECTS = re.compile(r"unsupported|not supported|instead", re.IGNORECASE)
 _TEMPERATURE = re.compile(r"\btemperature\b", re.IGNORECASE)
@@ -31,7 +33,7 @@ class Dialect:
     ) -> aif.ExecutorError:
         """As `aif.provider_error`. If changing one of the members `sent` would cure it, later
         requests are changed, and the failure is worth another try."""
-        failure = aif.provider_error(error, self.model, secrets=secrets)
+        failure = provider_error(error, self.model, secrets=secrets)
         rejected = getattr(error, "status_code", None) == 400
         if not (fault := rejected and self._learn(failure.detail, sent)):
             return failure

@@ -20,6 +20,8 @@ from ._clients import (
     shorter,
 )
 from ._dialect import Dialect
+from ._failures import provider_error
+from ._list_prices import listed_price
 from ._replies import checked, usable
 from ._settings import Json, Settings
 
@@ -159,7 +161,7 @@ class SdkModel(ABC):
         """The published price of `price_key`, unless `extra_body` asks for a tier priced apart."""
         if self.extra_body and Settings(self.extra_body).is_priced_apart:
             return None
-        return aif.listed_price(self.price_key, self.base_url)
+        return listed_price(self.price_key, self.base_url)
 
     def count_tokens(self, system: str, messages: list[Json], tools: list[Json]) -> int | None:
         """The provider's count of the input, or `None` if it cannot be had for this request."""
@@ -256,7 +258,7 @@ class SdkModel(ABC):
             cap, temperature = Settings(request).cap, request.get("temperature")
             reply.sent = {"max_tokens": cap, "temperature": temperature}
             return reply, body
-        unreadable = aif.provider_error(_Unreadable(response), self.name)
+        unreadable = provider_error(_Unreadable(response), self.name)
         if failure is None:
             raise unreadable
         failure.detail = unreadable.detail

@@ -1,0 +1,1 @@
+"""Find the figures in an answer that none of its sources state."""
