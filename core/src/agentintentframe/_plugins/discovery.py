@@ -26,15 +26,8 @@ _HOOKS = {
     "check": "aif_checks",
 }
 _CHECKS_PLUGIN = "agentintentframe_checks._plugin"
-_EXTRAS = {
-    "anthropic": "anthropic",
-    "autogen": "autogen",
-    "crewai": "crewai",
-    "extractive": "extractive",
-    "langgraph": "langgraph",
-    "openai": "openai",
-    "openai-responses": "openai",
-}
+_ADAPTERS = ("anthropic", "autogen", "crewai", "langgraph", "openai")
+_EXTRAS = {name: name for name in (*_ADAPTERS, "extractive")} | {"openai-responses": "openai"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +69,7 @@ def provided_by(extra: str, name: str) -> ModuleType:
     """The package that provides `aif.NAME`. Raises `ImportError` if its extra is not installed."""
     package = f"agentintentframe_{extra}"
     if find_spec(package) is None:
-        raise ImportError(f"aif.{name} needs the {extra} plugin. {to_install(extra)}", name=package)
+        raise ImportError(f"aif.{name} is not installed. {to_install(extra)}", name=package)
     return import_module(package)
 
 

@@ -1,10 +1,6 @@
 """Forwards to `agentintentframe_anthropic`."""
 
-try:
+from .._plugins.discovery import provided_by as _provided_by
+
+if _provided_by("anthropic", "adapters.anthropic"):  # or else it raises, with the install command
     from agentintentframe_anthropic import *  # noqa: F403
-except ModuleNotFoundError as error:
-    if error.name != "agentintentframe_anthropic":
-        raise
-    raise ImportError(
-        'The anthropic adapter is not installed. Run: pip install "agentintentframe[anthropic]"'
-    ) from None

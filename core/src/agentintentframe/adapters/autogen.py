@@ -1,10 +1,6 @@
 """Forwards to `agentintentframe_autogen`."""
 
-try:
+from .._plugins.discovery import provided_by as _provided_by
+
+if _provided_by("autogen", "adapters.autogen"):  # or else it raises, with the install command
     from agentintentframe_autogen import *  # noqa: F403
-except ModuleNotFoundError as error:
-    if error.name != "agentintentframe_autogen":
-        raise
-    raise ImportError(
-        'The autogen adapter is not installed. Run: pip install "agentintentframe[autogen]"'
-    ) from None

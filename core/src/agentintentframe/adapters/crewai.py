@@ -1,10 +1,6 @@
 """Forwards to `agentintentframe_crewai`."""
 
-try:
+from .._plugins.discovery import provided_by as _provided_by
+
+if _provided_by("crewai", "adapters.crewai"):  # or else it raises, with the install command
     from agentintentframe_crewai import *  # noqa: F403
-except ModuleNotFoundError as error:
-    if error.name != "agentintentframe_crewai":
-        raise
-    raise ImportError(
-        'The crewai adapter is not installed. Run: pip install "agentintentframe[crewai]"'
-    ) from None

@@ -1,10 +1,6 @@
 """Forwards to `agentintentframe_langgraph`."""
 
-try:
+from .._plugins.discovery import provided_by as _provided_by
+
+if _provided_by("langgraph", "adapters.langgraph"):  # or else it raises, with the install command
     from agentintentframe_langgraph import *  # noqa: F403
-except ModuleNotFoundError as error:
-    if error.name != "agentintentframe_langgraph":
-        raise
-    raise ImportError(
-        'The langgraph adapter is not installed. Run: pip install "agentintentframe[langgraph]"'
-    ) from None

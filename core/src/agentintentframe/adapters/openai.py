@@ -1,10 +1,6 @@
 """Forwards to `agentintentframe_openai`."""
 
-try:
+from .._plugins.discovery import provided_by as _provided_by
+
+if _provided_by("openai", "adapters.openai"):  # or else it raises, with the install command
     from agentintentframe_openai import *  # noqa: F403
-except ModuleNotFoundError as error:
-    if error.name != "agentintentframe_openai":
-        raise
-    raise ImportError(
-        'The openai adapter is not installed. Run: pip install "agentintentframe[openai]"'
-    ) from None
