@@ -11,6 +11,7 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from .._documents.validation import nearest, shown
+from .._regex import linear_search
 from .._tools.formats import ConvertedArgs, FormattedDecimal, FormattedSet
 
 ROOTS = ("args", "facts", "identity", "context", "run")

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
-from .._checks.form import linear_search
+from .._regex import linear_search
 
 Shape = dict[str, Any]
 
