@@ -19,9 +19,9 @@ class Lagging(aif.MemoryJournal):
 
 class Talkative(aif.MemoryJournal):
     def commit(self, log):
-        for _, _, data, content in log.entries:
-            if content and "args" in content:
-                data["args"] = content["args"]
+        for record in log.records:
+            if hasattr(record.content, "args"):
+                record.extra = {"args": record.content.args}, {}
 
 
 class Hospitable(aif.MemoryJournal):

@@ -25,6 +25,7 @@ from ._errors import (
 from ._executors.agent import AgentExecutor
 from ._executors.callable import CallableExecutor, ScriptedExecutor
 from ._executors.contract import Executor, Invocation
+from ._executors.prompt_view import PromptView
 from ._executors.scripted_model import ScriptedModel
 from ._frames.builder import FrameBuilder, critique, inform, request, verify
 from ._frames.frame import IntentType, RequestFrame
@@ -49,7 +50,6 @@ from ._lifecycle.artifacts import ArtifactStore, CallableArtifactStore, InMemory
 from ._lifecycle.prompt import PromptBuilder
 from ._lifecycle.telemetry import METRICS, CallableTelemetry, InMemoryTelemetry, Telemetry
 from ._lifecycle.transitions import TRANSITIONS
-from ._lifecycle.view import PromptView
 from ._models.completion import Completion
 from ._models.messages import (
     CallSettings,

@@ -1,11 +1,7 @@
-"""The run that the present code is part of. A run that starts inside it is nested in it."""
-
-from __future__ import annotations
+"""The gate of the run that the present code is part of. A run that starts here is nested in it."""
 
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
+from typing import Any
 
-if TYPE_CHECKING:
-    from ._gate.gate import Gate
-
-current_gate: ContextVar[Gate | None] = ContextVar("agentintentframe_gate", default=None)
+# It holds a `Gate` or `None`. Tools read it too, and they are below the gate.
+current_gate: ContextVar[Any] = ContextVar("agentintentframe_gate", default=None)

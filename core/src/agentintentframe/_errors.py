@@ -70,3 +70,7 @@ class JournalError(OSError):
 
 class TamperedError(JournalError):
     """A stored run is not as it was written."""
+
+
+class MalformedRecord(TamperedError, ValueError):
+    """A stored event lacks a member, or has one of the wrong type."""

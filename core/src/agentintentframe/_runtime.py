@@ -13,14 +13,13 @@ from collections.abc import (
 )
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, Unpack
 
-from ._current import current_gate
 from ._documents.validation import nearest
 from ._errors import ConfigError
 from ._executors.contract import Executor
 from ._frames.frame import IntentType, RequestFrame
 from ._gate.approvals import answer_approval
-from ._gate.handlers import resolve_effect
-from ._gate.host import Host
+from ._gate.effects import resolve_effect
+from ._gate.services import Services
 from ._journal.budget import Budget
 from ._journal.journal import Journal
 from ._journal.log import RunLog
@@ -30,14 +29,8 @@ from ._journal.summary import Approval
 from ._lifecycle.artifacts import ArtifactStore, source_of
 from ._lifecycle.prompt import PromptBuilder
 from ._lifecycle.run import BoundExecutor, Deployment
-from ._lifecycle.runner import Runner
-from ._lifecycle.submission import (
-    Submission,
-    private_context,
-    private_history,
-    require_frame,
-    require_run_id,
-)
+from ._lifecycle.runner import HasRunner, Runner
+from ._lifecycle.submission import Submission, require_frame
 from ._lifecycle.telemetry import Telemetry
 from ._models.messages import Message
 from ._models.prices import Price, to_usd
@@ -46,7 +39,7 @@ from ._policy.decision import Identity
 from ._policy.policy import OrgPolicy
 from ._policy.profiles import DEFAULT_PROFILES, DispatchProfile
 from ._policy.rule_faults import rule_faults, useless_rules
-from ._steps import Call, Steps, T, Twins, drive
+from ._steps import Call, Callee, Steps, T, drive
 from ._tools.tool import Tool, ToolRegistry, named_parameters
 
 if TYPE_CHECKING:
@@ -56,7 +49,6 @@ if TYPE_CHECKING:
     from ._lifecycle.staged import StagedRun
 
 Work = TypeVar("Work", bound="RequestFrame | Job")
-_NO_CONTEXT: Mapping[str, Any] = {}
 
 
 class RunOptions(TypedDict, total=False):
@@ -66,7 +58,7 @@ class RunOptions(TypedDict, total=False):
     run_id: str | None
 
 
-class FrameRuntime:
+class FrameRuntime(HasRunner):
     """Runs frames on one executor under one policy. Threads and tasks may share it.
 
     `executor` may be a plugin's name. `facts(tool_name, args)` gives the rules what the model must
@@ -112,20 +104,20 @@ class FrameRuntime:
         _check(options)
         self._options = options
         executor, source = BoundExecutor(self.executor), source_of(options["artifacts"])
-        self._host = host = Host(
+        self._services = services = Services(
             self.journal,
             options["prices"],
             budget,
             self.journal.account(budget) if budget else None,
             self.tools.with_attached(executor.tools) if executor.tools else self.tools,
-            Twins.of(facts) if facts else None,
+            Callee.of(facts) if facts else None,
             facts is not None and "context" in named_parameters(facts),
-            Twins.of(approver) if approver else None,
+            Callee.of(approver) if approver else None,
         )
         if mode == "enforce" and options["policy"].tools:
-            _require_working_rules(options["policy"], host.tools)
+            _require_working_rules(options["policy"], services.tools)
         self._runner = Runner(
-            Deployment(executor, source, options["prompt_builder"], host),
+            Deployment(executor, source, options["prompt_builder"], services),
             options["policy"],
             options["profiles"],
             telemetry.emit if telemetry is not None else None,
@@ -168,24 +160,24 @@ class FrameRuntime:
         which the model can neither see nor set. `history` continues a conversation. A `run_id`
         that was used before continues that run, if the work is the same.
         """
-        return outcome_of(drive(self._start(frame, **options)))
+        return outcome_of(drive(self._runner.start(frame, **options)))
 
     async def aexecute(self, frame: RequestFrame, **options: Unpack[RunOptions]) -> Outcome:
-        return outcome_of(await self._host.adrive(self._start(frame, **options)))
+        return outcome_of(await self._services.adrive(self._runner.start(frame, **options)))
 
     def run(self, frame: RequestFrame, **options: Unpack[RunOptions]) -> ExecutionState:
         """Like `execute`, but returns the prompt, the drafts and the report as well."""
-        return state_of(drive(self._start(frame, **options)))
+        return state_of(drive(self._runner.start(frame, **options)))
 
     async def arun(self, frame: RequestFrame, **options: Unpack[RunOptions]) -> ExecutionState:
-        return state_of(await self._host.adrive(self._start(frame, **options)))
+        return state_of(await self._services.adrive(self._runner.start(frame, **options)))
 
     def resume(self, run_id: str) -> Outcome:
         """The run's outcome, going on with it if it can. Nothing on record is repeated."""
         return outcome_of(drive(self._runner.resume(run_id)))
 
     async def aresume(self, run_id: str) -> Outcome:
-        return outcome_of(await self._host.adrive(self._runner.resume(run_id)))
+        return outcome_of(await self._services.adrive(self._runner.resume(run_id)))
 
     def map(
         self, items: Iterable[Work], *, concurrency: int = 8
@@ -196,7 +188,7 @@ class FrameRuntime:
         """
         from ._batch.pool import Schedule, on_threads
 
-        schedule = Schedule(self, items, concurrency)
+        schedule = Schedule(self._runner, items, concurrency)
         if not isinstance(items, Iterable):
             raise ConfigError("map cannot read an async source. Use amap.")
         return on_threads(schedule, iter(items))
@@ -207,28 +199,26 @@ class FrameRuntime:
         """Like `map`. Closed or cancelled, it cancels the runs under way, which can be resumed."""
         from ._batch.pool import Schedule, on_tasks
 
-        return on_tasks(Schedule(self, items, concurrency), items)
+        return on_tasks(Schedule(self._runner, items, concurrency), items)
 
     def stages(self, frame: RequestFrame, **options: Unpack[RunOptions]) -> StagedRun:
         """A run that its caller advances one stage at a time, as a graph's nodes do."""
         from ._lifecycle.staged import StagedRun
 
-        return StagedRun(
-            lambda: self._start(frame, runner=self._runner.paced(), **options), self._host
-        )
+        return StagedRun(lambda: self._runner.paced().start(frame, **options), self._services)
 
     def resume_stages(self, run_id: str) -> StagedRun:
         """`resume`, one stage at a time. It starts again from `admit`, served from the record."""
         from ._lifecycle.staged import StagedRun
 
-        return StagedRun(lambda: self._runner.paced().resume(run_id), self._host)
+        return StagedRun(lambda: self._runner.paced().resume(run_id), self._services)
 
     def preview(self, frame: RequestFrame) -> Preview:
         """Would the frame be admitted, what could it cost, and what would be sent?"""
         return drive(self._preview(frame))
 
     async def apreview(self, frame: RequestFrame) -> Preview:
-        return await self._host.adrive(self._preview(frame))
+        return await self._services.adrive(self._preview(frame))
 
     def approve(self, approval_id: str, *, by: str) -> None:
         """Allow the call once, when the run is resumed. Raises `RunStateError` if it's too late."""
@@ -264,7 +254,7 @@ class FrameRuntime:
         return drive(self._cancel(run_id, by, reason))
 
     async def acancel(self, run_id: str, *, by: str, reason: str = "") -> Outcome:
-        return await self._host.adrive(self._cancel(run_id, by, reason))
+        return await self._services.adrive(self._cancel(run_id, by, reason))
 
     def write_off(self, run_id: str, *, by: str, reason: str = "") -> float:
         """Take a run's unanswered model calls off the ledger and its budget, on the record.
@@ -286,7 +276,7 @@ class FrameRuntime:
         return Ledger(self.journal.charges)
 
     async def _apart(self, write: Callable[[], T]) -> T:
-        return await Call(Twins(write, None)).arun()  # type: ignore[no-any-return]
+        return await Call(Callee(write, None)).arun()  # type: ignore[no-any-return]
 
     def _run_of(self, item_id: str, by: str) -> RunLog:
         _named(by)
@@ -300,47 +290,12 @@ class FrameRuntime:
         yield from cancel(log, _named(by), reason)
         return outcome_of(log)
 
-    def _start(
-        self,
-        frame: RequestFrame,
-        identity: Identity | None = None,
-        context: Mapping[str, Any] | None = None,
-        history: Sequence[Message] | None = None,
-        run_id: str | None = None,
-        runner: Runner | None = None,
-    ) -> Steps[RunLog]:
-        parent = current_gate.get()
-        outer = parent._terms if parent else None
-        if identity is None:
-            # A nested run acts as whoever the host named for its parent.
-            named = outer and outer.identity is not outer.policy.default_identity
-            identity = outer.identity if outer and named else self.policy.default_identity
-        elif not isinstance(identity, Identity):
-            raise ConfigError('identity= takes an aif.Identity("name", scopes={...}).')
-        if run_id is not None:
-            require_run_id(run_id)
-        work = Submission(
-            require_frame(frame),
-            identity,
-            private_context(context)
-            if context is not None
-            else outer.context
-            if outer
-            else _NO_CONTEXT,
-            private_history(history) if history else (),
-        )
-        return (runner or self._runner).start(work, run_id, parent)
-
-    def _needs_assessment(self, frame: RequestFrame) -> bool:
-        criteria = self._runner.bind(Submission(frame, self.policy.default_identity, {}, ()))
-        return any(criterion.check.needs_assessment for criterion in criteria)
-
     def _preview(self, frame: RequestFrame) -> Steps[Preview]:
         from ._lifecycle.preview import preview
 
         runner = self._runner
         work = Submission(require_frame(frame), self.policy.default_identity, {}, ())
-        return preview(runner.new_run(work, runner.new_log(work, None), None, runner.bind(work)))
+        return preview(runner.new_run(work, runner.new_log(work, None), None, runner.bind(frame)))
 
 
 def _require_working_rules(policy: OrgPolicy, tools: ToolRegistry) -> None:

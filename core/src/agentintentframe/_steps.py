@@ -51,7 +51,7 @@ class Sleep:
         await asyncio.sleep(self.seconds)
 
 
-class Twins:
+class Callee:
     """One operation as a blocking function, a coroutine function, or both."""
 
     __slots__ = ("afn", "fn")
@@ -61,14 +61,14 @@ class Twins:
         self.afn = afn
 
     @classmethod
-    def of(cls, function: Callable[..., Any]) -> Twins:
+    def of(cls, function: Callable[..., Any]) -> Callee:
         is_async = inspect.iscoroutinefunction
         if is_async(function) or is_async(type(function).__call__):
             return cls(None, function)
         return cls(function, None)
 
     @classmethod
-    def on(cls, owner: object, method: str) -> Twins | None:
+    def on(cls, owner: object, method: str) -> Callee | None:
         """`owner.method` and `owner.amethod`, whichever exist."""
         fn, afn = getattr(owner, method, None), getattr(owner, "a" + method, None)
         if fn is not None and afn is not None:
@@ -84,16 +84,16 @@ class Twins:
 class Call:
     """Call foreign code in whichever form it has, and return on time even if it blocks."""
 
-    __slots__ = ("args", "kwargs", "timeout", "twins")
+    __slots__ = ("args", "callee", "kwargs", "timeout")
 
     def __init__(
         self,
-        twins: Twins,
+        callee: Callee,
         args: tuple[Any, ...] = (),
         kwargs: dict[str, Any] | None = None,
         timeout: float | None = None,
     ) -> None:
-        self.twins = twins
+        self.callee = callee
         self.args = args
         self.kwargs = kwargs or _NO_OPTIONS
         self.timeout = timeout
@@ -126,20 +126,20 @@ class Call:
             task.cancel()
 
     def _block(self) -> Any:
-        function = self.twins.fn or self.twins.afn
+        function = self.callee.fn or self.callee.afn
         assert function is not None
         result = function(*self.args, **self.kwargs)
         return _wait_for(result) if hasattr(result, "__await__") else result
 
     def _await(self) -> Awaitable[Any]:
-        afn = self.twins.afn
+        afn = self.callee.afn
         return self._await_thread() if afn is None else afn(*self.args, **self.kwargs)
 
     async def _await_thread(self) -> Any:
         import asyncio
 
-        assert self.twins.fn is not None
-        bound = functools.partial(self.twins.fn, *self.args, **self.kwargs)
+        assert self.callee.fn is not None
+        bound = functools.partial(self.callee.fn, *self.args, **self.kwargs)
         result = await asyncio.wrap_future(_in_thread(bound))
         return await result if hasattr(result, "__await__") else result
 
@@ -149,8 +149,8 @@ class Irrevocable(Call):
 
     __slots__ = ("begun", "late")
 
-    def __init__(self, twins: Twins, kwargs: dict[str, Any], late: Callable[[Any], None]) -> None:
-        super().__init__(twins, (), kwargs)
+    def __init__(self, callee: Callee, kwargs: dict[str, Any], late: Callable[[Any], None]) -> None:
+        super().__init__(callee, (), kwargs)
         self.late = late
         self.begun = False
 
@@ -163,7 +163,7 @@ class Irrevocable(Call):
 
         self.begun = True
         # A thread's own future reports back even after the loop has gone.
-        work: Any = asyncio.ensure_future(self._await()) if self.twins.afn else None
+        work: Any = asyncio.ensure_future(self._await()) if self.callee.afn else None
         work = work or _in_thread(self._block)
         try:
             return await asyncio.shield(asyncio.wrap_future(work))

@@ -5,25 +5,18 @@ from ._batch.job import MOST_RUNS_WHILE_LIMITED, was_turned_away
 from ._errors import TamperedError
 from ._gate.pace import Pace
 from ._gate.repeats import compared_as
-from ._journal.budget import Account, Balance, Fit
+from ._journal.account import Account, Balance, Fit
 from ._journal.codec import decode_content, encode_content, encode_policy, to_text
-from ._journal.journal import FAILED
-from ._journal.log import JOURNAL_FORMAT, Entry, Heading, RunLog
+from ._journal.entries import Entry, entry_of, record_of
+from ._journal.log import FAILED, JOURNAL_FORMAT, Heading, RunLog
 from ._journal.outcomes import outcome_of
+from ._journal.records import BudgetLimit
 from ._journal.recovery import recover
-from ._journal.spending import Charge, reversal_of, unanswered_calls
-from ._journal.status import (
-    ENDED,
-    STATUSES,
-    has_ended,
-    info_after,
-    info_of,
-    is_final,
-    is_resumable,
-    was_cancelled,
-)
-from ._journal.summary import awaited_in, has_lapsed
-from ._lifecycle.runner import budget_entry, recorded_budget
+from ._journal.spending import Charge, reversal_of
+from ._journal.state import ENDED, STATUSES
+from ._journal.status import info_after, info_after_records, info_of
+from ._journal.summary import awaited_in, effects_in, has_lapsed
+from ._lifecycle.runner import budget_entry
 from ._private_files import make_private_folder, open_private_file
 
 __all__ = [
@@ -47,23 +40,33 @@ __all__ = [
     "compared_as",
     "decode_content",
     "defer",
+    "effects_in",
     "encode_content",
     "encode_policy",
+    "entry_of",
     "has_ended",
     "has_lapsed",
     "info_after",
+    "info_after_records",
     "info_of",
-    "is_final",
-    "is_resumable",
     "make_private_folder",
     "open_private_file",
     "outcome_of",
+    "record_of",
     "recorded_budget",
     "recover",
     "reversal_of",
     "take_up",
     "to_text",
-    "unanswered_calls",
-    "was_cancelled",
     "was_turned_away",
 ]
+
+
+def has_ended(log: RunLog) -> bool:
+    """Whether the run is fulfilled, refused or observed."""
+    return log.state.has_ended
+
+
+def recorded_budget(log: RunLog) -> BudgetLimit | None:
+    """The budget that the run is on, in the form that `budget_entry` gives."""
+    return log.state.budget

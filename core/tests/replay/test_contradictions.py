@@ -9,7 +9,8 @@ import agentintentframe as aif
 
 class Record:
     def __init__(self, journal, run_id):
-        self.journal, self.run_id, self.entries = journal, run_id, journal.require(run_id).entries
+        self.journal, self.run_id = journal, run_id
+        self.entries = list(journal.require(run_id).entries)
 
     def place(self, kind, nth=-1):
         return [n for n, entry in enumerate(self.entries) if entry[1] == kind][nth]
@@ -35,6 +36,7 @@ class Record:
         content["response"] = replace(content["response"], **members)
 
     def problems(self):
+        self.journal.require(self.run_id).entries = self.entries
         report = aif.replay(self.journal, self.run_id)
         assert (report.outcome is None) == bool(report.problems)
         return " ".join(report.problems)
@@ -97,7 +99,6 @@ CHANGES = {
     "was due": lambda r: r.drop("repair"),
     "went ahead": lambda r: r.swap("approval_answered", "tool_decided"),
     "TOOL_ESCALATION": lambda r: r.content("run_started").update(policy=aif.OrgPolicy()),
-    "malformed": lambda r: r.data("validate").clear(),
 }
 
 
@@ -105,6 +106,22 @@ CHANGES = {
 def test_a_change_to_a_fulfilled_run_is_a_problem(record, words, change):
     change(record)
     assert words in record.problems()
+
+
+@pytest.mark.parametrize(
+    ("kind", "members"),
+    [
+        ("validate", {"checks": None}),
+        ("model_reserved", {"reserved_picos": "9" * 100}),
+        ("model_call", {"output_tokens": "9"}),
+        ("model_call", {"picos_per_token": [[1]] * 4}),
+        ("tool_decided", {"action": "perhaps"}),
+    ],
+)
+def test_an_event_with_a_member_of_the_wrong_type_is_not_read(record, kind, members):
+    record.data(kind).update(members)
+    with pytest.raises(ValueError, match=f"{kind} event is malformed"):
+        record.problems()
 
 
 @pytest.mark.parametrize("members", [{"codes": ["TOOL_BANNED"]}, {"refused_at": "budget"}])
@@ -125,5 +142,7 @@ def test_a_review_that_is_missing_is_a_problem(shop):
 def test_a_problem_in_a_nested_run_is_its_parents_too(shop):
     outcome = shop.run(aif.ToolCall("delegate"), "Done.")
     inner = next(run.run_id for run in shop.journal.runs() if run.parent)
-    Record(shop.journal, inner).content("handoff")["answer"] = "Other."
+    nested = Record(shop.journal, inner)
+    nested.content("handoff")["answer"] = "Other."
+    assert "not the draft that passed" in nested.problems()
     assert f"of the nested run {inner}" in Record(shop.journal, outcome.run_id).problems()

@@ -154,7 +154,6 @@ def test_a_run_that_crashed_at_any_event_replays_and_so_does_its_resumption(shop
     for length in range(1, len(recorded("whole")[1].entries)):
         runtime, log = recorded(run_id := f"cut-{length}")
         del log.entries[length:]
-        log.calls[:] = [data for _, kind, data, _ in log.entries if kind == "model_call"]
         recover(log)
         report = aif.replay(shop.journal, run_id)
         assert (report.problems, report.outcome) == ([], None)
@@ -170,7 +169,7 @@ def test_an_erased_run_is_checked_as_far_as_its_events_go(shop):
     report = aif.replay(shop.journal, outcome.run_id)
     assert (report.problems, report.outcome) == ([], None)
     assert "erased" in report.notes[0]
-    shop.journal.require(outcome.run_id).calls[0]["cost_picos"] += 1
+    shop.journal.require(outcome.run_id).state.booked_calls[0].cost_picos += 1
     assert not aif.replay(shop.journal, outcome.run_id).ok
 
 

@@ -107,7 +107,7 @@ def test_by_default_every_outermost_run_is_judged_newest_first(shop):
 
 def test_a_run_that_cannot_be_read_does_not_stop_the_stream(shop):
     broken, whole = shop.run("Done.").run_id, shop.run("Done.").run_id
-    shop.journal.require(broken).entries[1][2].clear()
+    shop.journal.require(broken).add("nested_run", {"nested_run_id": "absent", "attempt": 1})
     told = aif.what_if(shop.journal, runs=["absent", broken, whole])
     assert [t.verdict for t in told] == ["cannot tell", "cannot tell", "same"]
 
@@ -143,16 +143,3 @@ def test_an_endless_stream_keeps_nothing_of_the_runs_that_it_has_judged(shop):
 def test_misuse_raises(shop, arguments, words):
     with pytest.raises(aif.ConfigError, match=words):
         list(aif.what_if(shop.journal, **arguments))
-
-
-def test_a_reservation_that_is_text_is_not_multiplied(shop):
-    policy = shop.policy(max_cost_usd=1, max_tokens_ceiling=1000)
-    outcome = shop.run("Done.", policy=policy, prices={"scripted": aif.Price(1, 1)})
-    _, _, held, _ = shop.journal.require(outcome.run_id).last("model_reserved")
-    held["reserved_picos"] = "9" * 100_000
-    tracemalloc.start()
-    told = shop.what_if(outcome, shop.policy(max_cost_usd=1, max_tokens_ceiling=500))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert (told.verdict, "malformed" in told.reason) == ("cannot tell", True)
-    assert peak < 5_000_000

@@ -1,5 +1,4 @@
 import json
-import tracemalloc
 
 import pytest
 
@@ -107,20 +106,6 @@ def test_the_same_conversation_can_be_priced_under_another_model(desk, tmp_path)
     desk.execute(runtime)
     assert runtime.ledger().repriced(prices["large"]).total() == aif.Cost(4, 400, 40, 0.0024)
     assert runtime.ledger().total().cost_usd == 0.00006
-
-
-def test_repricing_does_not_multiply_a_count_that_is_text(one_desk):
-    runtime = one_desk.runtime("Done.")
-    outcome = one_desk.execute(runtime)
-    _, _, call, _ = runtime.journal.require(outcome.run_id).last("model_call")
-    call["output_tokens"] = "9" * 50
-    tracemalloc.start()
-    try:
-        with pytest.raises(TypeError):
-            runtime.ledger().repriced(aif.Price(1, 1)).total()
-        assert tracemalloc.get_traced_memory()[1] < 5_000_000
-    finally:
-        tracemalloc.stop()
 
 
 def test_misusing_the_ledger_raises_at_once(one_desk, tmp_path):

@@ -152,7 +152,7 @@ def test_an_id_whose_first_use_could_not_start_can_be_used_again(desk, monkeypat
 
     runtime = desk.runtime("Done.")
     with monkeypatch.context() as patch:
-        patch.setattr("agentintentframe._lifecycle.runner.Gate", out_of_memory)
+        patch.setattr("agentintentframe._lifecycle.runner.RunGate", out_of_memory)
         with pytest.raises(MemoryError):
             desk.execute(runtime, run_id="t1")
     assert desk.execute(runtime, run_id="t1").fulfilled

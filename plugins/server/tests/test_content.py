@@ -337,8 +337,8 @@ def test_a_submitter_is_told_what_was_done_and_why_the_rest_is_missing(shop):
 def test_content_of_a_new_event_or_field_is_hidden_until_it_is_named(shop):
     log = shop.journal.require(shop.ask("REFUND A1 50").run_id)
     log.add("new_event", {}, {"args": mark("new")})
-    for *_, content in log.entries:
-        (content or {})["new_field"] = mark("new")
+    new_field = {"new_field": mark("new")}
+    log.entries = [(*event, content and content | new_field) for *event, content in log.entries]
     shown = {
         reader: marks_in(repr(view_of(log, reader).log.entries))
         for reader in ("submitter", "viewer", "approver", "content")

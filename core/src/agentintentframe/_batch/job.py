@@ -9,20 +9,17 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._frames.frame import RequestFrame
 from .._gate.pace import Pace
 from .._journal.journal import Journal
 from .._journal.outcomes import Outcome, RefusalFrame, outcome_of
-from .._journal.status import info_of, is_final
-from .._lifecycle.runner import Runner
+from .._journal.records import Handoff
+from .._lifecycle.runner import HasRunner, Runner, runner_of
 from .._lifecycle.submission import require_frame, require_run_id
 from .._policy.decision import Identity
-from .._steps import Call, Steps, Twins, drive
-
-if TYPE_CHECKING:
-    from .._runtime import FrameRuntime
+from .._steps import Call, Callee, Steps, drive
 
 MOST_RUNS_WHILE_LIMITED = 3
 _MENDED_OUTSIDE = ("PROVIDER_AUTH", "PROVIDER_RATE_LIMIT")
@@ -49,12 +46,13 @@ class Job:
         if self.run_id is not None:
             require_run_id(self.run_id)
 
-    def run(self, runtime: FrameRuntime) -> Outcome:
+    def run(self, runtime: HasRunner) -> Outcome:
         """Do this job alone, as `runtime.map` would."""
-        return drive(steps_of(self, runtime, None))
+        return drive(steps_of(self, runner_of(runtime), None))
 
-    async def arun(self, runtime: FrameRuntime) -> Outcome:
-        return await runtime._host.adrive(steps_of(self, runtime, None))
+    async def arun(self, runtime: HasRunner) -> Outcome:
+        """The async form of `run`."""
+        return await runner_of(runtime).adrive(steps_of(self, runner_of(runtime), None))
 
     def worth_retrying(self, outcome: Outcome) -> bool:
         """Whether the cause lay outside the work, and may since have gone.
@@ -75,8 +73,7 @@ class Job:
     @staticmethod
     def out_of_budget(outcome: Outcome) -> bool:
         """Whether a shared `Budget` stopped the run, rather than the frame's own limit."""
-        is_money = isinstance(outcome, RefusalFrame) and outcome.codes == ["BUDGET_EXHAUSTED"]
-        return is_money and " the budget " in getattr(outcome, "message", "")
+        return isinstance(outcome, RefusalFrame) and outcome.budget is not None
 
     def current_run_id(self, journal: Journal) -> str | None:
         """The run to resume or read, or else the id under which to try next."""
@@ -84,33 +81,33 @@ class Job:
             return None
         run_id, log = self.run_id, journal.find(self.run_id)
         for number in count(2):
-            if log is None or not is_final(log):
+            if log is None or not log.state.is_final:
                 break
-            status = info_of(log).status
             following = f"{self.run_id}~{number}"
-            later = journal.find(following) if status != "fulfilled" else None
-            if later is None and (log.last("handoff") or not self.worth_retrying(outcome_of(log))):
+            later = journal.find(following) if log.state.status != "fulfilled" else None
+            has_answer = isinstance(log.state.ending, Handoff)  # which may have been erased
+            if later is None and (has_answer or not self.worth_retrying(outcome_of(log))):
                 break
             run_id, log = following, later
         return run_id
 
 
-def steps_of(job: Job, runtime: FrameRuntime, pace: Pace | None) -> Steps[Outcome]:
-    runner = runner_for(runtime, job, pace)
-    run_id = job.current_run_id(runtime.journal)
+def steps_of(job: Job, runner: Runner, pace: Pace | None) -> Steps[Outcome]:
+    runner = runner_for(runner, job, pace)
+    run_id = job.current_run_id(runner.journal)
     for _ in range(MOST_RUNS_WHILE_LIMITED if pace else 1):
-        log = yield from runtime._start(job.frame, job.identity, job.context, None, run_id, runner)
+        log = yield from runner.start(job.frame, job.identity, job.context, None, run_id)
         if not was_turned_away(outcome := outcome_of(log)):
             break
         run_id = log.run_id
     return outcome
 
 
-def runner_for(runtime: FrameRuntime, job: Job | None, pace: Pace | None) -> Runner:
-    usual = runtime._runner.deployment
+def runner_for(runner: Runner, job: Job | None, pace: Pace | None) -> Runner:
+    usual = runner.deployment
     artifacts = _laid_over(job, usual.artifacts) if job else usual.artifacts
-    deployment = replace(usual, artifacts=artifacts, host=replace(usual.host, pace=pace))
-    return replace(runtime._runner, deployment=deployment)
+    deployment = replace(usual, artifacts=artifacts, services=replace(usual.services, pace=pace))
+    return replace(runner, deployment=deployment)
 
 
 def was_turned_away(outcome: Outcome) -> bool:
@@ -123,10 +120,10 @@ def was_turned_away(outcome: Outcome) -> bool:
     )
 
 
-def _laid_over(job: Job, store: dict[str, Any] | Twins) -> dict[str, Any] | Twins:
+def _laid_over(job: Job, store: dict[str, Any] | Callee) -> dict[str, Any] | Callee:
     own = job.artifacts
     if isinstance(store, dict):
         return {ref.id: own.get(ref.id, store.get(ref.id)) for ref in job.frame.artifacts}
     if not own:
         return store
-    return Twins(lambda name: own[name] if name in own else Call(store, (name,)).run(), None)
+    return Callee(lambda name: own[name] if name in own else Call(store, (name,)).run(), None)

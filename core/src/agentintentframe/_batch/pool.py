@@ -20,29 +20,27 @@ from collections.abc import (
     Iterable,
     Iterator,
 )
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._errors import ConfigError
 from .._frames.frame import RequestFrame
 from .._gate.pace import Pace
 from .._journal.outcomes import Outcome
+from .._lifecycle.runner import Runner
 from .._steps import Steps, drive
 from .job import Job, steps_of
-
-if TYPE_CHECKING:
-    from .._runtime import FrameRuntime
 
 _MOST_AT_ONCE = 1000
 Finished = tuple[Any, Outcome | BaseException]
 
 
 class Schedule:
-    def __init__(self, runtime: FrameRuntime, items: object, concurrency: int) -> None:
+    def __init__(self, runner: Runner, items: object, concurrency: int) -> None:
         if type(concurrency) is not int or not 1 <= concurrency <= _MOST_AT_ONCE:
             raise ConfigError(f"concurrency is from 1 to {_MOST_AT_ONCE}, not {concurrency!r}.")
         if isinstance(items, RequestFrame) or not isinstance(items, Iterable | AsyncIterable):
             raise ConfigError("A batch takes an iterable of frames or of aif.Job. Use a list.")
-        self.runtime = runtime
+        self.runner = runner
         self.running = 0
         self._pace = Pace(concurrency)
         self._has_more = True
@@ -61,7 +59,7 @@ class Schedule:
     def begin(self, item: Any) -> Steps[Outcome]:
         job = item if isinstance(item, Job) else Job(item)
         self.running += 1
-        return steps_of(job, self.runtime, self._pace)
+        return steps_of(job, self.runner, self._pace)
 
     def take_no_more(self, cause: BaseException) -> None:
         self._has_more = False
@@ -139,7 +137,7 @@ async def on_tasks(schedule: Schedule, items: Any) -> AsyncGenerator[tuple[Any, 
     def begin(take: Callable[[], Any]) -> None:
         try:
             item = take()
-            watch(schedule.runtime._host.adrive(schedule.begin(item)), item)
+            watch(schedule.runner.adrive(schedule.begin(item)), item)
         except Exception as error:
             schedule.take_no_more(error)
 

@@ -6,15 +6,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .._bounds import MAX_DOCUMENT_BYTES, MAX_DOCUMENT_VALUES, MAX_NESTING
+from .._bounds import MAX_DOCUMENT_BYTES
 from .._errors import ConfigError
+from .size import TOO_DEEP, TOO_LONG, require_bounded
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
 
-TOO_DEEP = f"It is nested more than {MAX_NESTING} levels deep. Flatten it."
-TOO_MANY = f"It holds more than {MAX_DOCUMENT_VALUES:,} values. Split it, or use an artifact."
-TOO_LONG = "a number has too many digits. Quote it"
 _TOO_LARGE = (
     f"It is larger than {MAX_DOCUMENT_BYTES // 2**20} MiB. Move long text into an artifact."
 )
@@ -62,24 +60,6 @@ def parse_json(raw: str | bytes) -> Any:
         raise ConfigError(f"It is not valid JSON: {TOO_LONG}.") from None
     require_bounded(data)
     return data
-
-
-def require_bounded(data: Any) -> None:
-    """Refuse data that is too deep or too numerous, a cycle included, level by level."""
-    level, seen = [data], 0
-    for _ in range(MAX_NESTING):
-        inner: list[Any] = []
-        for value in level:
-            if isinstance(value, dict | list | tuple):
-                seen += len(value)
-                if seen > MAX_DOCUMENT_VALUES:
-                    raise ConfigError(TOO_MANY)
-                inner.extend(value.values() if isinstance(value, dict) else value)
-        if not inner:
-            return
-        level = inner
-    if any(isinstance(value, dict | list | tuple) for value in level):
-        raise ConfigError(TOO_DEEP)
 
 
 def _remedy(error: json.JSONDecodeError) -> str:

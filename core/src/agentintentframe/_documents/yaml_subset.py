@@ -13,7 +13,7 @@ import yaml
 
 from .._bounds import MAX_DOCUMENT_VALUES, MAX_NESTING
 from .._errors import ConfigError
-from .reading import TOO_DEEP, TOO_LONG, TOO_MANY, require_bounded
+from .size import TOO_DEEP, TOO_LONG, TOO_MANY, require_bounded
 
 _WORDS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),

@@ -1,14 +1,15 @@
 """The plain loop: ask the model, run the tools that it calls, and ask again."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
+from .._copies import copy_of_messages
 from .._errors import ConfigError
-from .._journal.log import copy_of_messages
+from .._gate.run_gate import RunGate
 from .._models.completion import Completion
 from .._models.messages import CallSettings, Message, Model, ModelRequest, ModelSpec
-from .._steps import Call, Steps, Twins, drive
+from .._steps import Call, Callee, Steps, drive
 from .._tools.tool import named_parameters
 from .contract import CAPABILITIES, Invocation
 from .scripted_model import ScriptedModel
@@ -22,8 +23,8 @@ class AgentExecutor:
     def __init__(
         self, model: Model, system: str = "", *, expect_assessment: bool | None = None
     ) -> None:
-        twins = Twins.on(model, "complete")
-        if twins is None or not hasattr(model, "name") or not hasattr(model, "price_key"):
+        callee = Callee.on(model, "complete")
+        if callee is None or not hasattr(model, "name") or not hasattr(model, "price_key"):
             raise ConfigError(
                 "A model has name, price_key and complete(system, messages, tools); "
                 f"this {type(model).__name__} does not. Wrap an SDK client in its adapter."
@@ -31,8 +32,8 @@ class AgentExecutor:
         self.model = model
         self.system = system
         self.expect_assessment = expect_assessment
-        self._twins = twins
-        forms = [form for form in (twins.fn, twins.afn) if form is not None]
+        self._callee = callee
+        forms = [form for form in (callee.fn, callee.afn) if form is not None]
         self._settings = [name for name in _SETTINGS if all(_takes(f, name) for f in forms)]
         self._plain_names = bool(getattr(model, "plain_tool_names", False))
         capped, scripted = "max_tokens" in self._settings, isinstance(model, ScriptedModel)
@@ -53,39 +54,30 @@ class AgentExecutor:
         return drive(self._loop(invocation))
 
     async def aexecute(self, invocation: Invocation) -> Completion:
-        return await invocation.gate._host.adrive(self._loop(invocation))
+        return await cast(RunGate, invocation.gate).adrive(self._loop(invocation))
 
     def _loop(self, invocation: Invocation) -> Steps[Completion]:
-        gate = invocation.gate
+        gate = cast(RunGate, invocation.gate)
         messages = [*invocation.history, {"role": "user", "content": invocation.full_prompt}]
-        tools = gate._schemas(self._plain_names)
+        tools = gate.offers(self._plain_names)
         request = ModelRequest(self.models[0], messages, self.system, tools)
         # The model gets copies, so that nothing it does to them can reach the record.
         shown = copy_of_messages(messages)
-        send = _Sender(self, shown, tools.private())
+        send = partial(self._send, shown, tools.private())
         while True:  # until the model answers, or the gate stops the run
-            reply = yield from gate._models.call(request, send)
+            reply = yield from gate.model_steps(request, send)
             if not reply.tool_calls or gate.truncated:
                 return Completion(reply.text)
             calls = reply.calls_with_ids(len(messages))
-            turns = reply.exchange(calls, (yield from gate._call_tools(calls, said=True)))
+            turns = reply.exchange(calls, (yield from gate.tool_steps(calls)))
             messages += turns
             shown += copy_of_messages(turns)
 
-
-@dataclass(slots=True, eq=False, repr=False)
-class _Sender:
-    """Makes the step that sends the conversation so far."""
-
-    executor: AgentExecutor
-    messages: list[Message]
-    tools: list[dict[str, Any]]
-
-    def __call__(self, settings: CallSettings) -> Call:
-        executor, options = self.executor, {}
-        for name in executor._settings:
-            options[name] = getattr(settings, name)
-        return Call(executor._twins, (executor.system, list(self.messages), self.tools), options)
+    def _send(
+        self, messages: list[Message], tools: list[dict[str, Any]], settings: CallSettings
+    ) -> Call:
+        options = {name: getattr(settings, name) for name in self._settings}
+        return Call(self._callee, (self.system, list(messages), tools), options)
 
 
 def _takes(function: Callable[..., Any], name: str) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 from .._errors import ConfigError, ExecutorError
 from .._models.completion import Completion
 from .._models.messages import ModelSpec
-from .._steps import Call, Twins
+from .._steps import Call, Callee
 from .._tools.tool import named_parameters
 from .contract import Invocation
 
@@ -38,7 +38,7 @@ class CallableExecutor(SingleCallExecutor):
         if not callable(fn):
             raise ConfigError(f"CallableExecutor takes a function, not a {type(fn).__name__}.")
         super().__init__(model or "callable", model, expect_assessment)
-        self._twins = Twins.of(fn)
+        self._callee = Callee.of(fn)
         first = next(iter(named_parameters(fn).values()), None)
         self._takes_invocation = first is not None and (
             first.name == "invocation"
@@ -53,9 +53,9 @@ class CallableExecutor(SingleCallExecutor):
 
     def _call(self, invocation: Invocation) -> Call:
         if self._takes_invocation:
-            return Call(self._twins, (invocation,))
+            return Call(self._callee, (invocation,))
         earlier = [f"{m['role']}: {m['content']}\n\n" for m in invocation.history if m["content"]]
-        return Call(self._twins, ("".join(earlier) + invocation.full_prompt,))
+        return Call(self._callee, ("".join(earlier) + invocation.full_prompt,))
 
 
 class ScriptedExecutor(SingleCallExecutor):

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from .._checks.assessment import ASSESSMENT_SUFFIX
 from .._frames.frame import RequestFrame
+from .._gate.gate import Gate
 from .._models.completion import Completion
 from .._models.messages import Message
 from .._policy.profiles import DispatchProfile
-
-if TYPE_CHECKING:
-    from .._gate.gate import Gate
-    from .._lifecycle.view import PromptView
+from .prompt_view import PromptView
 
 CAPABILITIES = frozenset({"output_cap", "model_calls", "tools", "resume"})
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, PydanticUserError
 from pydantic_core import from_json, to_json
 
-from .._documents.reading import require_bounded
+from .._documents.size import require_bounded
 from .read_only import ReadOnlyDict
 
 if TYPE_CHECKING:

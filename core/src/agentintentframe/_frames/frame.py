@@ -20,7 +20,8 @@ from pydantic import (
     WithJsonSchema,
 )
 
-from .._documents.reading import StrPath, load_document, parse_json, parse_yaml, require_bounded
+from .._documents.reading import StrPath, load_document, parse_json, parse_yaml
+from .._documents.size import require_bounded
 from .._documents.validation import (
     Count,
     Dollars,

@@ -1,86 +1,67 @@
-"""Ask a person, and record the answer."""
+"""Ask a person, and record the answer. An approval has one answer, and the first stands."""
 
 import time
-from collections.abc import Generator
-from dataclasses import replace
-from typing import Any
+from collections.abc import Sequence
 
 from .._errors import RunStateError, RunStopped
-from .._journal.log import Data, RunLog, private_copy
-from .._journal.status import has_ended
-from .._journal.summary import Approval, Summary, approval_of, take_answer
-from .._steps import Call, OutOfTime, Twins
+from .._journal import contents, records
+from .._journal.log import RunLog
+from .._journal.summary import approval_of
+from .._steps import Call, Callee, OutOfTime, Steps
 
 
 def request_approval(
-    log: RunLog, tool: str | None, rule_ids: list[str], content: Data, seconds: float
-) -> Approval:
+    log: RunLog, tool: str | None, rules: Sequence[str], shown: contents.Question, seconds: float
+) -> str:
+    """Put a question on record, and return its id."""
     with log.lock:
-        data = {
-            "approval": f"{log.run_id}.a{len(log.entries)}",
-            "tool": tool,
-            "rule_ids": list(rule_ids),
-            "expires_at": time.time() + seconds,
-        }
-        log.add("approval_requested", data, content)
-    return approval_of(log.run_id, data, content)
+        question = records.ApprovalRequested(
+            approval=f"{log.run_id}.a{len(log.records)}",
+            tool=tool,
+            rule_ids=list(rules),
+            expires_at=time.time() + seconds,
+            content=shown,
+        )
+        log.append(question)
+    return question.approval
 
 
-def answer_approval(
-    log: RunLog, approval_id: str, approved: bool, by: str, reason: str
-) -> Approval:
-    """Record the one answer that an approval can have. Raises `RunStateError`."""
+def answer_approval(log: RunLog, approval_id: str, approved: bool, by: str, reason: str) -> None:
+    """Raises `RunStateError` if the approval is not open."""
     with log.journal.amending(log), log.lock:
-        approval = Summary(log).approvals.get(approval_id)
+        approval = log.state.approvals.get(approval_id)
         if approval is None:
             raise RunStateError(f"There is no approval {approval_id!r}. Use an id from .approvals.")
-        if approval.state != "open":
+        if approval.answer is not None:
             raise RunStateError(
-                f"The approval {approval_id!r} was already answered by {approval.by}. "
+                f"The approval {approval_id!r} was already answered by {approval.answer.by}. "
                 "Resume the run."
             )
-        if approval.expired:
+        if approval.has_expired:
             raise RunStateError(
                 f"The approval {approval_id!r} has expired. Resume the run to end it."
             )
-        if has_ended(log):
+        if log.state.has_ended:
             raise RunStateError(f"The run that asked for {approval_id!r} is over. Start a new one.")
-        return _record(log, approval, approved, by, {"reason": reason})
-
-
-def catch_up(log: RunLog, approval: Approval) -> None:
-    """Take in an answer that a person has given since the approval was read."""
-    if approval.state != "open":
-        return
-    for _, kind, data, content in reversed(log.entries):
-        if data.get("approval") == approval.id:
-            if kind == "approval_answered":
-                take_answer(approval, data, content or {})
-            if kind != "tool_decided":
-                return
+        _record(log, approval_id, approved, by, contents.Detail(reason=reason))
 
 
 def ask_approver(
-    log: RunLog, approval: Approval, approver: Twins, timeout: float | None = None
-) -> Generator[Call, Any, None]:
+    log: RunLog, approval_id: str, approver: Callee, timeout: float | None = None
+) -> Steps[None]:
     """Only `True` approves: an approver that raises, or answers "no" in words, has not."""
-    shown = replace(approval, args=private_copy(approval.args), rule_ids=list(approval.rule_ids))
-    said = {"reason": ""}
+    shown, said = approval_of(log, log.state.approvals[approval_id]), contents.Detail(reason="")
     try:
         approved = (yield Call(approver, (shown,), timeout=timeout)) is True
     except (OutOfTime, RunStopped):
         raise
     except Exception as error:
         approved = False
-        said = {"reason": f"the approver raised {type(error).__name__}", "error": repr(error)}
+        said.reason, said.error = f"the approver raised {type(error).__name__}", repr(error)
     with log.lock:
-        catch_up(log, approval)
-        if approval.state == "open":  # the first answer stands
-            _record(log, approval, approved, "approver", said)
+        if log.state.approvals[approval_id].answer is None:
+            _record(log, approval_id, approved, "approver", said)
 
 
-def _record(log: RunLog, approval: Approval, approved: bool, by: str, said: Data) -> Approval:
-    data = {"approval": approval.id, "approved": approved, "by": by}
-    log.add("approval_answered", data, said)
-    take_answer(approval, data, said)
-    return approval
+def _record(log: RunLog, approval: str, approved: bool, by: str, said: contents.Detail) -> None:
+    log.append(records.ApprovalAnswered(approval=approval, approved=approved, by=by, content=said))

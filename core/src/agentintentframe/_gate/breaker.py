@@ -13,11 +13,11 @@ import time
 from weakref import WeakKeyDictionary
 
 from .._codes import Reason
-from .._journal.budget import Account
+from .._journal.account import Account
 from .._models.messages import ModelSpec
 from .._steps import Steps
 from .latch import Latch
-from .meter import Purse
+from .meter import DollarLimit
 
 _FEWEST_FAILURES = 3
 _BUDGET_SHARES = 100
@@ -37,7 +37,7 @@ class _Outage:
 class Breaker:
     """For calls to one model that draw on one budget, in this process."""
 
-    def __init__(self, budget: Purse, model: ModelSpec) -> None:
+    def __init__(self, budget: DollarLimit, model: ModelSpec) -> None:
         self._budget = budget
         self._name, self._model = model.name, f"{model.name} {model.endpoint}"
         self._outages = _failing.setdefault(budget.account, {})

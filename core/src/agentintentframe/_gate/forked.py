@@ -5,20 +5,20 @@ which it starts keep to the same grant, policy and deadline, and draw on the sam
 """
 
 import os
-import threading
 
 from .._current import current_gate
 from .._errors import JournalError
-from .._journal.budget import Account
+from .._journal.account import Account
 from .._journal.log import RunLog
 from .._journal.memory import MemoryJournal
+from .._journal.records import EffectStarted
 from ..forks import after_fork, before_fork
-from .gate import Gate
+from .run_gate import RunGate, enclosing_gate
 
 
 class _Unrecorded(MemoryJournal):
     def commit(self, log: RunLog) -> None:
-        if log.entries[-1][1] == "effect_started":
+        if isinstance(log.records[-1], EffectStarted):
             raise JournalError(
                 "A process that was forked inside a run cannot add a side effect to its record. "
                 "Call the tool in the parent, or run a frame in the child."
@@ -26,29 +26,24 @@ class _Unrecorded(MemoryJournal):
 
 
 def _share_limits() -> None:
-    gate = current_gate.get()
-    for purse in gate._meter.purses if gate else ():
-        if type(purse.account) is Account:
+    gate = enclosing_gate()
+    for account in gate.accounts() if gate else ():
+        if type(account) is Account:
             from .._journal.shared_account import share
             from .._journal.shared_table import family_table
 
-            share(purse.account, family_table())
+            share(account, family_table())
 
 
 def _nest_in_the_run() -> None:
-    if (gate := current_gate.get()) is None:
+    if (gate := enclosing_gate()) is None:
         return
-    lock, brief_lock = threading.RLock(), threading.RLock()  # another thread may have held the old
-    outer: Gate | None = gate
-    while outer is not None:
-        outer._latch.lock, outer._latch.brief_lock = lock, brief_lock
-        outer._log.lock = threading.RLock()
-        outer = outer._parent
-    if not gate._terms.observed:
-        own_id = f"{gate._log.run_id}.f{os.urandom(6).hex()}"
-        log = RunLog(gate._log.heading._replace(run_id=own_id), _Unrecorded(), chosen=False)
-        log.entries.append(gate._log.entries[0])
-        current_gate.set(Gate(log, gate._terms, gate._host, gate, resumed=False))
+    gate.renew_locks()
+    if not gate.terms.observed:
+        own_id = f"{gate.log.run_id}.f{os.urandom(6).hex()}"
+        log = RunLog(gate.log.heading._replace(run_id=own_id), _Unrecorded(), chosen=False)
+        log.load([gate.log.start])
+        current_gate.set(RunGate(log, gate.terms, gate.services, gate, is_resumed=False))
 
 
 before_fork(_share_limits)

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from .._codes import Reason, journal_failed
 from .._errors import RunStopped
 from .._journal.log import RunLog
+from .._journal.records import Shortfall
 from .._steps import Sleep, Steps
 
 _LONGEST_PAUSE = 0.05
@@ -35,6 +36,7 @@ class Latch:
         "parent",
         "reason",
         "seconds_lost",
+        "shortfall",
     )
 
     def __init__(self, seconds: float | None, used: float, parent: Latch | None) -> None:
@@ -46,6 +48,7 @@ class Latch:
         self.brief_lock: threading.RLock = parent.brief_lock if parent else threading.RLock()
         self.reason: Reason | None = None
         self.detail = ""
+        self.shortfall: Shortfall | None = None
         self.closed = False
         self.seconds_lost = 0.0  # on the call that a passing fault stopped
         self._started = time.monotonic() - used
@@ -54,21 +57,28 @@ class Latch:
         if parent and parent._ends_at and (not self._ends_at or parent._ends_at < self._ends_at):
             self._ends_at, self._seconds = parent._ends_at, parent._seconds
 
-    def stop(self, reason: Reason, detail: str = "") -> RunStopped:
+    def stop(
+        self, reason: Reason, detail: str = "", shortfall: Shortfall | None = None
+    ) -> RunStopped:
         """Latch a stop, and return the exception to raise. `detail` is content."""
         with self.brief_lock:
             if self.reason is None:
-                self.detail, self.reason = detail, reason
+                self.detail, self.shortfall, self.reason = detail, shortfall, reason
             return RunStopped(f"{self.reason.code}: {self.reason.message}")
 
     def forbid(self, reason: Reason, detail: str = "", rule_ids: Sequence[str] = ()) -> None:
         """Stop the run for what its terms forbid. In observe mode it goes on."""
         raise self.stop(reason, detail)
 
-    def lose(self, seconds: float) -> None:
-        self.seconds_lost = seconds
+    def lineage(self) -> Iterator[Latch]:
+        """This latch, and then those of the runs around it."""
+        yield self
         if self.parent is not None:
-            self.parent.lose(seconds)
+            yield from self.parent.lineage()
+
+    def lose(self, seconds: float) -> None:
+        for latch in self.lineage():
+            latch.seconds_lost = seconds
 
     def out_of_time(self) -> RunStopped:
         return self.stop(past_deadline(self._seconds or 0.0))
@@ -77,7 +87,7 @@ class Latch:
         latch: Latch | None = self
         while latch is not None:
             if latch.reason is not None:
-                raise self.stop(latch.reason)
+                raise self.stop(latch.reason, shortfall=latch.shortfall)
             latch = latch.parent
         if self.closed:
             raise RunStopped("The run is over, so it can start no further call.")

@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 
 from .._bounds import MAX_REPLY_CHARS
 from .._codes import Reason, journal_failed
+from .._copies import private_copy
 from .._errors import ExecutorError, JournalError, RunStopped
 from .._interrupts import uninterrupted
-from .._journal.log import RunLog, private_copy
+from .._journal import contents, records
 from .._models.messages import (
     REFUSED,
     CallSettings,
@@ -24,15 +25,13 @@ from .._models.messages import (
     ModelSpec,
 )
 from .._models.prices import Price, cost_of, rates_of, to_usd, worst_cost_of
-from .._policy.terms import Terms
-from .._steps import Call, OutOfTime, Pause, Sleep, Steps, Twins
+from .._steps import Call, Callee, OutOfTime, Pause, Sleep, Steps
 from .._tokens import count_tokens
 from .breaker import Breaker
-from .host import Host
-from .latch import Latch
-from .meter import Hold, Meter
+from .meter import Reservation
 from .recorded import RecordedReplies
 from .replies import is_billed_outage, is_cut_off, reason_for, usable_count, well_formed
+from .scope import RunScope
 from .sizing import Sent, input_bound, json_text, shared_start
 
 _MOST_TRIES = 3
@@ -56,13 +55,12 @@ class _Flight:
     attempt: int
     model: ModelSpec
     price: Price | None
-    request: dict[str, Any]  # as recorded: only what it adds to an earlier call
+    request: contents.SentRequest
 
 
 class ModelDoor:
     __slots__ = (
         "_flights",
-        "_host",
         "_last",
         "_latch",
         "_log",
@@ -70,32 +68,27 @@ class ModelDoor:
         "_numbered",
         "_prices",
         "_recorded",
+        "_scope",
         "_terms",
-        "attempt",
-        "passed",
         "truncated",
+        "was_metered",
     )
 
-    def __init__(
-        self, log: RunLog, terms: Terms, host: Host, latch: Latch, meter: Meter, resumed: bool
-    ) -> None:
-        self._log = log
-        self._terms = terms
-        self._host = host
-        self._latch = latch
-        self._meter = meter
-        self._recorded = RecordedReplies(log) if resumed else None
-        self._numbered = 0 if self._recorded is None else self._recorded.calls
+    def __init__(self, scope: RunScope) -> None:
+        self._scope = scope
+        self._log, self._terms = scope.log, scope.terms
+        self._latch, self._meter = scope.latch, scope.meter
+        self._recorded = RecordedReplies(scope.log.state) if scope.is_resumed else None
+        self._numbered = scope.log.state.last_model_call
         self._prices: dict[str, Price | None] = {}
-        self._flights: dict[Hold, _Flight] = {}
+        self._flights: dict[Reservation, _Flight] = {}
         self._last: Sent | None = None
-        self.attempt = 0
-        self.passed = False  # a call of this attempt was sent, or served from the record
+        self.was_metered = False  # a call of this attempt was sent, or served from the record
         self.truncated = False  # a reply of this attempt was cut off
 
     def price_of(self, model: ModelSpec) -> Price | None:
         key = model.price_key or model.name
-        price = self._host.prices.get(key)
+        price = self._scope.services.prices.get(key)
         if price is not None:
             return price
         if model.price_key is None:
@@ -138,14 +131,14 @@ class ModelDoor:
         request = ModelRequest(model, list(request.messages), request.system, request.tools)
         if self._recorded:
             return self._serve(self._recorded, request)
-        if self._meter.purses and (objection := self.objection_to(model)):
+        if self._meter.limits and (objection := self.objection_to(model)):
             latch.forbid(objection)
         if own is not None:
             self._require_within_terms(model, own)
         price, last = self.price_of(model), self._last
         shared = shared_start(request, last)
         tokens = input_bound(request, last, shared)
-        record = {
+        record: contents.SentRequest = {
             "system": request.system,
             "tools": request.tools,
             "extends": last.call if last and shared else None,
@@ -154,7 +147,7 @@ class ModelDoor:
         budget, began = None if terms.observed else self._meter.budget, time.monotonic()
         breaker = budget and Breaker(budget, model)
         for tries in range(1, _MOST_TRIES + 1):
-            pace = self._host.pace
+            pace = self._scope.services.pace
             sent_at = (yield from pace.turn(latch)) if pace else 0.0
             try:
                 if breaker:
@@ -162,14 +155,14 @@ class ModelDoor:
                 hold = self._hold_for(price, tokens, model, own)
                 hold.is_retry = tries > 1
                 try:
-                    fit, purse = self._meter.try_hold(hold)
+                    fit, limit = self._meter.try_hold(hold)
                     if fit == "never" and (
                         exact := (yield from self._count_exactly(request, price))
                     ):
                         hold = self._hold_for(price, tokens := exact, model, own)
-                        fit, purse = self._meter.try_hold(hold)
+                        fit, limit = self._meter.try_hold(hold)
                     if fit != "held":
-                        yield from self._meter.wait_for_room(hold, fit, purse)
+                        yield from self._meter.wait_for_room(hold, fit, limit)
                 except JournalError as error:
                     raise latch.stop(journal_failed(error)) from None
                 call = self._depart(hold, model, price, record)
@@ -207,12 +200,12 @@ class ModelDoor:
     def require_room(self) -> None:
         """An executor is not even started if its first call would be refused."""
         self._latch.check()
-        if not (self._recorded or self.passed):  # a watched call has made its calls by now
+        if not (self._recorded or self.was_metered):  # a watched call has made its calls by now
             self._meter.require_a_call_left()
 
     def book_unseen(self, request: ModelRequest, response: ModelResponse) -> None:
         """Charge for an answer that never passed the door."""
-        hold = Hold(0, input_bound(request, None, 0), 0, False)
+        hold = Reservation(0, input_bound(request, None, 0), 0, False)
         with self._latch.lock:
             self._meter.open(hold)
         self._depart(hold, request.model, self.price_of(request.model), {})
@@ -239,23 +232,23 @@ class ModelDoor:
 
     def _hold_for(
         self, price: Price | None, tokens: int, model: ModelSpec, own: OwnSettings | None
-    ) -> Hold:
+    ) -> Reservation:
         cap = self._terms.max_tokens
         if own is not None:
             cap, tries = own.max_tokens or cap, 1 + (own.max_retries or 0)
             worst = worst_cost_of(price or _FREE, tokens, cap)
-            return Hold(worst * tries, tokens * tries, cap * tries, False)
-        return Hold(worst_cost_of(price or _FREE, tokens, cap), tokens, cap, model.estimated)
+            return Reservation(worst * tries, tokens * tries, cap * tries, False)
+        return Reservation(worst_cost_of(price or _FREE, tokens, cap), tokens, cap, model.estimated)
 
     def _output_fits(self, price: Price | None) -> bool:
         """If the cap alone is too dear, no count can help, and the prompt stays here."""
         least = worst_cost_of(price or _FREE, 1, self._terms.max_tokens)
-        return all(p.account.spent + least <= p.limit for p in self._meter.purses)
+        return all(p.account.spent + least <= p.limit for p in self._meter.limits)
 
     def _count_exactly(self, request: ModelRequest, price: Price | None) -> Steps[int | None]:
         if request.model.count_tokens is None or not self._output_fits(price):
             return None
-        counter = Twins.of(request.model.count_tokens)
+        counter = Callee.of(request.model.count_tokens)
         try:
             shown = request.system, private_copy(request.messages), private_copy(request.tools)
             count = yield Call(counter, shown)
@@ -265,34 +258,35 @@ class ModelDoor:
         return usable_count(count) and usable_count(count) * 101 // 100 + 8
 
     def _depart(
-        self, hold: Hold, model: ModelSpec, price: Price | None, record: dict[str, Any]
+        self, hold: Reservation, model: ModelSpec, price: Price | None, record: contents.SentRequest
     ) -> int:
         with self._latch.lock:
             if hold not in self._meter.holds:  # the run ended meanwhile, and let it go
                 self._latch.check()
             call = self._numbered = self._numbered + 1
-            self._flights[hold] = _Flight(call, self.attempt, model, price, record)
-        data = {
-            "call": call,
-            "attempt": self.attempt,
-            "model": model.name,
-            "input_tokens": hold.input_tokens,
-            "output_tokens": hold.output_tokens,
-            "reserved_picos": hold.picos,
-        }
-        self._log.add("model_reserved", data)
+            self._flights[hold] = _Flight(call, self._scope.attempt, model, price, record)
+        self._log.append(
+            records.ModelReserved(
+                call=call,
+                attempt=self._scope.attempt,
+                model=model.name,
+                input_tokens=hold.input_tokens,
+                output_tokens=hold.output_tokens,
+                reserved_picos=hold.picos,
+            )
+        )
         try:
             self._latch.commit(self._log)
         except RunStopped:
             with self._latch.lock:
                 if self._flights.pop(hold, None):
                     self._meter.settle(hold, 0)
-                    self._log.add("model_unsent", {"call": call})
+                    self._log.append(records.ModelUnsent(call=call))
             raise
-        self.passed = True
+        self.was_metered = True
         return call
 
-    def _arrive(self, hold: Hold, response: ModelResponse) -> int:
+    def _arrive(self, hold: Reservation, response: ModelResponse) -> int:
         """Book a reply, and return the input tokens charged. Zero usage is absent usage."""
         tokens_in, tokens_out = (
             usable_count(response.input_tokens),
@@ -314,7 +308,7 @@ class ModelDoor:
 
     def _book(
         self,
-        hold: Hold,
+        hold: Reservation,
         response: ModelResponse | None,
         tokens: tuple[int, int, int, int],
         estimated: bool,
@@ -332,29 +326,29 @@ class ModelDoor:
             if failure is not None:
                 self._meter.count_unanswered(cost)
             nominal = price is None or price is self._terms.profile.price
-            data = {
-                "call": flight.call,
-                "attempt": flight.attempt,
-                "model": flight.model.name,
-                "answered_by": response and response.model,
-                "sent": response and response.sent and dict(response.sent),
-                "finish_reason": response and response.finish_reason,
-                "failure": failure,
-                "input_tokens": tokens[0],
-                "output_tokens": tokens[1],
-                "cached_tokens": tokens[2],
-                "cache_write_tokens": tokens[3],
-                "cost_picos": cost,
-                "cost_usd": to_usd(cost),
-                "estimated": estimated or (nominal and tokens[0] > 0),
-                "price_source": price and price.source,
-                "picos_per_token": price and rates_of(price, tokens[0]),
-            }
-            content = {"request": flight.request, "response": response, "error": detail}
             self._log.size += hold.input_tokens + (len(response.text) if response else 0)
-            self._log.add("model_call", data, content)
+            booked = records.ModelCall(
+                call=flight.call,
+                attempt=flight.attempt,
+                model=flight.model.name,
+                answered_by=response and response.model,
+                sent=dict(response.sent) if response and response.sent else None,
+                finish_reason=response and response.finish_reason,
+                failure=failure,
+                input_tokens=tokens[0],
+                output_tokens=tokens[1],
+                cached_tokens=tokens[2],
+                cache_write_tokens=tokens[3],
+                cost_picos=cost,
+                cost_usd=to_usd(cost),
+                estimated=estimated or (nominal and tokens[0] > 0),
+                price_source=price.source if price else None,
+                picos_per_token=rates_of(price, tokens[0]) if price else None,
+                content=contents.Exchange(request=flight.request, response=response, error=detail),
+            )
+            self._log.append(booked)
 
-    def _failed(self, hold: Hold, error: BaseException, tries: int) -> float:
+    def _failed(self, hold: Reservation, error: BaseException, tries: int) -> float:
         """Book a failure. Return the pause before the next try, or raise if there is to be none."""
         known = error if isinstance(error, ExecutorError) else None
         billed = known is None or known.billed
@@ -379,14 +373,14 @@ class ModelDoor:
 
     def _serve(self, recorded: RecordedReplies, request: ModelRequest) -> ModelResponse:
         with self._latch.lock:
-            found = recorded.take(self.attempt, request)
+            found = recorded.take(self._scope.attempt, request)
         if found is None:
             words = (
                 "The resumed run asked the model something other than what is on record. Resume "
                 "it with the same executor, tools, prompts and model, or start a new run."
             )
             raise self._latch.stop(Reason("REPLAY_DIVERGED", words))
-        self.passed = True
+        self.was_metered = True
         return self._accept(*found)
 
     def _accept(self, sent: Sent, response: ModelResponse) -> ModelResponse:

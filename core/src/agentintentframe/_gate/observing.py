@@ -4,22 +4,28 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from .._codes import Reason
 from .._errors import JournalError, RunStopped, ToolError, ToolFailed
-from .._journal.budget import Account, Fit
+from .._journal import contents, records
+from .._journal.account import Account, Fit
 from .._journal.log import RunLog
 from .._models.messages import ToolCall, ToolResult
 from .._policy.decision import Decision
+from .._policy.terms import Terms
 from .._steps import Call, Steps
 from .._tools.arguments import InvalidArguments
 from .._tools.tool import Tool
-from .deeds import Proposal
-from .enclosure import Enclosure
-from .handlers import handler_of, outcome_of_call, unknown_effect
+from .call_scope import CallScope
+from .effects import effect_id_of, unknown_effect
+from .handlers import Finish, handler_of
 from .latch import Latch
-from .meter import Hold, Meter, Purse
+from .meter import DollarLimit, Meter, Reservation
+from .proposed_call import ProposedCall
+from .results import take_result
+from .services import Services
 from .tool_door import ToolDoor
 
 
@@ -42,8 +48,11 @@ class ObservingLatch(Latch):
         with self.brief_lock:
             if (reason.code, *rule_ids) not in self._noted:
                 self._noted.add((reason.code, *rule_ids))
-                data = {"code": reason.code, "rule_ids": list(rule_ids), "message": reason.message}
-                self._log.add("would_block", data)
+                self._log.append(
+                    records.WouldBlock(
+                        code=reason.code, rule_ids=[*rule_ids], message=reason.message
+                    )
+                )
 
     def commit(self, log: RunLog) -> None:
         self.check()
@@ -54,25 +63,26 @@ class ObservingMeter(Meter):
 
     __slots__ = ("_account", "_owed")
 
-    def shadow(self, account: Account | None) -> None:
-        self._account, self._owed = account, 0
-        self.purses = tuple(p._replace(account=Account(_spent(p.account))) for p in self.purses)
+    def __init__(self, latch: Latch, terms: Terms, services: Services) -> None:
+        super().__init__(latch, terms, services, None)
+        self._account, self._owed = services.account, 0
+        self.limits = tuple(p._replace(account=Account(_spent(p.account))) for p in self.limits)
 
-    def try_hold(self, hold: Hold) -> tuple[Fit, Purse | None]:
+    def try_hold(self, hold: Reservation) -> tuple[Fit, DollarLimit | None]:
         with self._latch.lock:
             self._latch.check()
             self.require_a_call_left()
-            for purse in self.purses:
-                if purse.account.spent + hold.picos > purse.limit:
-                    self._latch.forbid(self._no_room(hold, purse, retryable=False))
+            for cap in self.limits:
+                if cap.account.spent + hold.picos > cap.limit:
+                    self._latch.forbid(self._no_room(hold, cap, retryable=False))
             self.open(hold)
             return "held", None
 
-    def settle(self, hold: Hold, cost: int) -> None:
+    def settle(self, hold: Reservation, cost: int) -> None:
         self.holds.remove(hold)
         self._owed += cost
-        for purse in self.purses:
-            purse.account.settle(0, cost)
+        for cap in self.limits:
+            cap.account.settle(0, cost)
 
     def close(self) -> None:
         owed, self._owed = self._owed, 0
@@ -95,23 +105,25 @@ class ObservingToolDoor(ToolDoor):
     """
 
     def call_all(
-        self, calls: Sequence[ToolCall], attempt: int, effects_off: bool
-    ) -> Steps[list[ToolResult]]:
-        results = []
+        self, calls: Sequence[ToolCall], hand_over: bool = False
+    ) -> Steps[list[ToolResult | Finish]]:
+        results: list[ToolResult | Finish] = []
         for requested in calls:
-            call, denial = yield from self.judge(requested, attempt)
+            call, denial = yield from self._judge(requested)
             tool = self._terms.offered.get(call.name)
-            if tool is not None and call.signature:
+            if call.signature and hand_over:
+                results.append(partial(self._finish, call))
+            elif call.signature and tool is not None:
                 results.append((yield from self._run(tool, call)))
             else:
                 assert denial is not None
                 results.append(denial)
         return results
 
-    def judge(self, requested: ToolCall, attempt: int) -> Steps[tuple[Proposal, ToolResult | None]]:
+    def _judge(self, requested: ToolCall) -> Steps[tuple[ProposedCall, ToolResult | None]]:
         """Record what would be decided. A call whose arguments are valid has a `signature`."""
         self._latch.check()
-        call, denial = self._propose(requested, attempt, effects_off=False)
+        call, denial = self._propose(requested)
         if (tool := call.tool) is None:
             return call, denial
         if not call.signature and isinstance(call.args, dict):  # the grant refused it first
@@ -120,39 +132,42 @@ class ObservingToolDoor(ToolDoor):
             except InvalidArguments:
                 return call, denial
         if denial is None and self._terms.has_effects(tool):
-            denial = self._repeats(tool, call, Enclosure(None, self._log, self._deeds, 0))
-        if denial is None and self._host.facts is not None:
+            denial = self._repeats(tool, call, CallScope(None, self._scope, 0))
+        if denial is None and self._services.facts is not None:
             denial = yield from self._look_up_facts(call)
         if denial is None:
             with self._latch.lock:
                 self._record(call, self._by_the_rules(call))
         return call, denial
 
-    def count_as_done(self, call: Proposal, result: dict[str, Any]) -> None:
-        data = {"call": call.number, "attempt": call.attempt, "tool": call.name}
-        content = result | call.intent()
-        with self._latch.lock:
-            if call.tool and self._terms.has_effects(call.tool) and not result["is_error"]:
-                self._deeds.done(data, content)
-                data |= {"effect": f"{self._log.run_id}.e{call.number}", "happened": True}
-                self._log.add("effect_settled", data | {"by": None}, content)
-            else:
-                if not result["is_error"]:
-                    self._deeds.tally.add(call.name, call.rule_args)
-                self._log.add("tool_result", data | {"error": result["is_error"]}, content)
-
-    def _run(self, tool: Tool, call: Proposal) -> Steps[ToolResult]:
-        value, error = None, None
+    def _run(self, tool: Tool, call: ProposedCall) -> Steps[ToolResult]:
         try:
             value = yield Call(handler_of(tool, call), (), self.handlers.arguments(tool, call))
         except RunStopped:
             raise
-        except Exception as raised:
-            error = raised
-            if self._terms.has_effects(tool) and not isinstance(raised, ToolError | ToolFailed):
-                self._latch.forbid(unknown_effect(tool.name), rule_ids=[tool.name])
-        result, content = outcome_of_call(value, error)
-        self.count_as_done(call, content)
+        except Exception as error:
+            return self._finish(call, None, error)
+        return self._finish(call, value, None)
+
+    def _finish(self, call: ProposedCall, value: Any, error: BaseException | None) -> ToolResult:
+        has_effects = call.tool is not None and self._terms.has_effects(call.tool)
+        if has_effects and error is not None and not isinstance(error, ToolError | ToolFailed):
+            self._latch.forbid(unknown_effect(call.name), rule_ids=[call.name])
+        result = take_result(content := call.intent(), value, error)
+        if error is not None or not has_effects:
+            self.handlers.record_return(call, content)
+            return result
+        self._log.append(
+            records.EffectSettled(
+                effect=effect_id_of(self._log, call),
+                call=call.number,
+                attempt=call.attempt,
+                tool=call.name,
+                happened=True,
+                by=None,
+                content=content,
+            )
+        )
         return result
 
     def _blocker(self, guard: str) -> str | None:
@@ -162,12 +177,18 @@ class ObservingToolDoor(ToolDoor):
             warn_unrecorded(error)
             return None
 
-    def _record(self, call: Proposal, decision: Decision, told: Any = None) -> None:
+    def _record(
+        self, call: ProposedCall, decision: Decision, told: contents.Call | None = None
+    ) -> None:
         super()._record(call, decision)
         if decision.action != "allow":
             tool = call.name if call.tool else "(unknown)"
             code, verb = ("TOOL_DENIED", "be denied")
             if decision.action == "ask":
                 code, verb = "APPROVAL_REQUIRED", "wait for a person"
-            data = {"code": code, "rule_ids": decision.rule_ids, "tool": tool, "call": call.number}
-            self._log.add("would_block", data | {"message": f"A call to {tool} would {verb}."})
+            words, rules = f"A call to {tool} would {verb}.", decision.rule_ids
+            self._log.append(
+                records.WouldBlock(
+                    code=code, rule_ids=rules, message=words, tool=tool, call=call.number
+                )
+            )

@@ -1,17 +1,21 @@
-"""The model door in two halves, for a framework that reports a call's start and end."""
+"""Calls in two halves, for a framework that makes them itself and reports their start and end."""
 
 from __future__ import annotations
 
-from .._models.messages import ModelResponse
+from collections.abc import Callable
+from typing import Any
+
+from .._errors import RunStateError
+from .._models.messages import ModelResponse, ToolResult
 from .._steps import Steps, drive, up_to_pause
-from .host import Host
+from .services import Services
 
 
 class OpenCall:
-    """A call that has been reserved for. One that is never closed costs its whole reservation."""
+    """A model call that is reserved for. One that is never closed costs its whole reservation."""
 
-    def __init__(self, door: Steps[ModelResponse], max_tokens: int, host: Host) -> None:
-        self._host = host
+    def __init__(self, door: Steps[ModelResponse], max_tokens: int, services: Services) -> None:
+        self._services = services
         self._door = door
         self._max_tokens = max_tokens
 
@@ -20,7 +24,8 @@ class OpenCall:
         drive(self._close(result))
 
     async def aclose(self, result: ModelResponse | BaseException) -> None:
-        await self._host.adrive(self._close(result))
+        """The async form of `close`."""
+        await self._services.adrive(self._close(result))
 
     def _close(self, result: ModelResponse | BaseException) -> Steps[object]:
         if isinstance(result, BaseException):
@@ -28,3 +33,35 @@ class OpenCall:
         if result.finish_reason is None and (result.output_tokens or 0) >= self._max_tokens:
             result.finish_reason = "length"
         return up_to_pause(self._door, result)
+
+
+class OpenToolCall:
+    """A tool call that is allowed, and that its caller now runs.
+
+    A side effect that is never closed is unknown, and leaves the run waiting for a person.
+    """
+
+    def __init__(
+        self, finish: Callable[[Any, BaseException | None], Steps[ToolResult]], services: Services
+    ) -> None:
+        self._services = services
+        self._unused = [finish]
+
+    def close(self, result: Any) -> ToolResult:
+        """Record the tool's value, or the exception that it raised.
+
+        Returns what the model is to be told. Raises `RunStopped` if an exception leaves a side
+        effect unknown, and `RunStateError` if the call was closed before.
+        """
+        return drive(self.closing(result))
+
+    async def aclose(self, result: Any) -> ToolResult:
+        """The async form of `close`."""
+        return await self._services.adrive(self.closing(result))
+
+    def closing(self, result: Any) -> Steps[ToolResult]:
+        try:
+            finish = self._unused.pop()
+        except IndexError:
+            raise RunStateError("This tool call was closed already.") from None
+        return finish(None, result) if isinstance(result, BaseException) else finish(result, None)

@@ -6,7 +6,9 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from .._journal.log import Data, RunLog
+from .._journal import contents, records
+from .._journal.entries import Data, members_of, recalled_call_of
+from .._journal.log import RunLog
 from .._models.messages import Message, ToolCall
 from .._policy.terms import Terms
 from .._tokens import encodable
@@ -17,39 +19,46 @@ from .._tools.arguments import (
     parse_arguments,
 )
 from .._tools.tool import plain_name
-from .deeds import Deeds, intent_of, rule_args_in
+from .proposed_call import intent_of
 from .repeats import ALREADY_MADE, compared_as, guard_of
+from .scope import RunScope
 
 # A call with its result's text, or as it was recorded, or `None` where a user's message came.
 Made = tuple[ToolCall, str] | Data | None
 _CARRIED = ("args", "formats", "given", "signature", "spelling", "text")
 
 
-def recall(made: Iterable[Made], terms: Terms, deeds: Deeds, log: RunLog) -> None:
+def recall(made: Iterable[Made], scope: RunScope) -> None:
     """A repair, a resumed run and a run nested beside others may know some of them already."""
-    known = Counter((tool, _values_of(args)) for tool, args in deeds.tally)
+    terms, log = scope.terms, scope.log
     requested = {plain_name(name): name for name in terms.permitted}
-    fresh: list[Data] = []
+    fresh: list[contents.RecalledCall] = []
     marked = 0
-    for entry in made:
-        if entry is None:
-            for record in fresh[marked:]:
-                record["before_message"] = True
-            marked = len(fresh)
-            continue
-        try:
-            record = (
-                dict(entry) if isinstance(entry, dict) else _record_of(*entry, terms, requested)
+    with scope.latch.lock:
+        tally = scope.history().tally
+        known = Counter((t, _values_of(args)) for t, args in [*tally, *tally.under_way.values()])
+        for entry in made:
+            if entry is None:
+                for call in fresh[marked:]:
+                    call.before_message = True
+                marked = len(fresh)
+                continue
+            try:
+                call = (
+                    recalled_call_of(entry)
+                    if isinstance(entry, dict)
+                    else _read(*entry, terms, requested)
+                )
+            except InvalidArguments:  # no tool could have been run with them
+                continue
+            known[same := (call.tool, _values_of(call.rule_args))] -= 1
+            if known[same] < 0:
+                fresh.append(call)
+                log.size += len(call.signature or "") + len(call.text or "")
+        if fresh:
+            log.append(
+                records.CallsRecalled(calls=len(fresh), content=contents.Recalled(calls=fresh))
             )
-        except InvalidArguments:  # no tool could have been run with them
-            continue
-        known[same := (record["tool"], _values_of(rule_args_in(record)))] -= 1
-        if known[same] < 0:
-            fresh.append(record)
-            log.size += len(record["signature"]) + len(record["text"])
-    if fresh:
-        deeds.recalled({"calls": fresh})
-        log.add("calls_recalled", {"calls": len(fresh)}, {"calls": fresh})
 
 
 def calls_in(history: Iterable[Message]) -> Iterator[Made]:
@@ -77,18 +86,21 @@ def effects_not_in(turns: Iterable[Message], log: RunLog) -> list[Data]:
     )
     unshown = []
     for member in log.family():
-        for _, kind, data, content in member.entries:
-            if kind == "effect_settled" and data["happened"] and content:
-                same = plain_name(data["tool"]), content["text"]
-                if member is log and shown[same] and not data.get("failed"):
-                    shown[same] -= 1
-                    continue
-                # With no key, a guard holds the context, which stays out of a conversation.
-                key = content["guard"] if content["guard"].startswith("{") else ""
-                effect = {"tool": data["tool"], "guard": key, "failed": bool(data.get("failed"))}
-                unshown.append(
-                    effect | {name: content[name] for name in _CARRIED if name in content}
-                )
+        for effect in list(member.state.effects.values()):
+            tool, call, failed = (
+                effect.record.tool,
+                effect.record.content,
+                effect.status == "failed",
+            )
+            if call is None or effect.status not in ("done", "failed"):
+                continue
+            if member is log and shown[same := (plain_name(tool), call.text or "")] and not failed:
+                shown[same] -= 1
+                continue
+            # With no key, a guard holds the context, which stays out of a conversation.
+            key = call.guard if call.guard and call.guard.startswith("{") else ""
+            carried = {name: value for name, value in members_of(call).items() if name in _CARRIED}
+            unshown.append({"tool": tool, "guard": key, "failed": failed} | carried)
     return unshown
 
 
@@ -100,7 +112,9 @@ def _has_run(result: Message) -> bool:
     return not (result.get("is_error") or result["content"].startswith(ALREADY_MADE))
 
 
-def _record_of(call: ToolCall, result: str, terms: Terms, requested: dict[str, str]) -> Data:
+def _read(
+    call: ToolCall, result: str, terms: Terms, requested: dict[str, str]
+) -> contents.RecalledCall:
     name, args = encodable(call.name), parse_arguments(call.args)
     tool = terms.registry.called(name)
     name, key = (tool.name, terms.policy.key_of(tool)) if tool else (requested.get(name, name), ())
@@ -108,9 +122,6 @@ def _record_of(call: ToolCall, result: str, terms: Terms, requested: dict[str, s
     arguments = tool and compared_as(tool, args, terms.policy)
     arguments = arguments or arguments_of(name, args, args, args, (), key, {})
     entry = terms.policy.entry_for(name)
-    record = {"tool": name, "text": encodable(result)} | intent_of(
-        arguments, guard_of(arguments, terms)
-    )
-    if terms.has_effects(tool) if tool else not (entry and entry.read_only):
-        return record
-    return record | {"read_only": True}
+    has_effects = terms.has_effects(tool) if tool else not (entry and entry.read_only)
+    more = {"tool": name, "text": encodable(result), "read_only": not has_effects}
+    return intent_of(contents.RecalledCall, arguments, guard_of(arguments, terms), **more)

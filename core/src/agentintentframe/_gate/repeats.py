@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .._journal.journal import FAILED
-from .._journal.log import Data
+from .._journal import contents
+from .._journal.call_history import CallHistory
+from .._journal.log import FAILED
 from .._policy.policy import OrgPolicy
 from .._policy.terms import Terms
 from .._tools.arguments import (
@@ -15,8 +16,8 @@ from .._tools.arguments import (
     read_arguments,
 )
 from .._tools.tool import Tool
-from .deeds import Deeds, Proposal
-from .enclosure import Enclosure
+from .call_scope import CallScope
+from .proposed_call import ProposedCall
 
 DOUBTS = ("gate:repeat", "gate:failed")  # the rule ids under which the gate itself may ask
 ALREADY_MADE = "This exact call was already made, and was not run again."
@@ -27,7 +28,7 @@ class Obstacle(NamedTuple):
 
     check: str
     words: str
-    earlier: Data | None = None
+    earlier: contents.Call | None = None
     for_the_record: str = ""
 
 
@@ -46,31 +47,32 @@ def guard_of(arguments: Arguments, terms: Terms) -> str:
 
 
 def obstacle_to(
-    call: Proposal,
+    call: ProposedCall,
     tool: Tool,
-    terms: Terms,
-    here: Enclosure,
+    history: CallHistory,
+    here: CallScope,
     blocker: Callable[[str], str | None],
 ) -> Obstacle | None:
     """If there is none, `call.doubts` says what a person must be asked."""
-    deeds: Deeds = here.deeds
+    terms = here.run.terms
     key, repeatable = terms.policy.key_of(tool), terms.policy.is_repeatable(tool)
     call.doubts = {}
-    deeds.reread(tool.name, lambda args: compared_as(tool, args, terms.policy))
-    earlier = deeds.identical_to(call)
+    history.reread(tool.name, lambda args: compared_as(tool, args, terms.policy))
+    earlier = history.identical_to(call.arguments)
     if earlier is not None and not repeatable:
-        if key or earlier is deeds.latest:
+        if key or earlier is history.latest:
             return Obstacle("repeat", ALREADY_MADE, earlier)
         call.doubts["gate:repeat"] = (
             f"{tool.name} has already run with these arguments, but something has happened since, "
             "so this may be meant. Mark the tool repeatable if such calls should run, or give it a "
             "key if they should not."
         )
-    for outer in here.outer_holdings():
-        same = outer.call.signature == call.signature or outer.call.guard == call.guard
-        if same and outer.call.name == call.name:
+    under_way = [(held.call.name, held.call.intent()) for held in here.held_outside()]
+    under_way += [(e.tool, e.content) for e in list(history.handed_over.values()) if e.content]
+    for name, other in under_way:
+        if name == call.name and (other.signature == call.signature or other.guard == call.guard):
             return Obstacle("repeat", "The same call is already under way.")
-    if earlier is None and key and deeds.has_used_key_of(call):
+    if earlier is None and key and history.has_used_key(tool.name, call.arguments):
         return Obstacle("key", f"{tool.name} has already been run for this {' and '.join(key)}.")
     # A journal of format 1 blocked a call by its spelling alone.
     as_spelt = call.arguments.key_as_spelt or call.arguments.spelling

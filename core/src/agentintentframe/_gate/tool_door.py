@@ -1,7 +1,12 @@
-"""The door around a tool call: grant, schema, scope, repeats, facts, rules. Any doubt denies.
+"""Decide each tool call: grant, schema, scope, repeats, facts, rules. Any doubt denies.
 
-A side-effecting call holds the run's turn, and a lock that all runs share, from the fact look-up
-to the result. Both are let go before a person is asked, and the call is then decided again.
+These always hold:
+
+- Every call gets a recorded decision before anything runs, and a denial is a result.
+- A side-effecting call holds the run's turn, and a lock that all runs share, from the fact look-up
+  to the result. Both are let go before a person is asked, and the call is then decided again.
+- A call that is handed over keeps the shared lock until its result is reported, but not the turn.
+  Meanwhile it counts in the `run.` totals, and the same call is denied.
 """
 
 from __future__ import annotations
@@ -14,63 +19,64 @@ from typing import Any
 
 from .._bounds import MAX_REPLY_CHARS
 from .._codes import Reason
+from .._copies import private_copy
 from .._errors import RunStopped
-from .._journal.log import Data, RunLog, private_copy
+from .._journal import contents, records
+from .._journal.state import ApprovalState
 from .._models.messages import ToolCall, ToolResult
 from .._policy.decision import Decision, in_doubt
-from .._policy.terms import Terms
 from .._steps import Call, Steps
 from .._tokens import encodable
 from .._tools.arguments import InvalidArguments, identity_of, parse_arguments, read_arguments
 from .._tools.tool import Tool
-from .approvals import ask_approver, catch_up, request_approval
-from .deeds import Deeds, Proposal
-from .enclosure import Enclosure, Holding, current_enclosure, enclosing_call
-from .handlers import Handlers
-from .host import Host
-from .latch import Latch
-from .recorded import RecordedCalls, await_replay, result_of
+from .approvals import ask_approver, request_approval
+from .call_scope import CallScope, HeldLocks, current_call, enclosing_call
+from .effects import effect_id_of, late_result
+from .handlers import Finish, Handlers
+from .proposed_call import ProposedCall
+from .recorded import RecordedCalls, await_replay
 from .repeats import guard_of, obstacle_to
+from .results import result_of
+from .scope import RunScope
 
 LOCK_WAIT_SECONDS = 30.0
 _MOST_ASKS = 3  # facts that keep changing could otherwise keep an approver busy for ever
 _MOST_FAULT_CHARS = 2000
 
+# A call's result, or how to finish one that was handed over, or `None` if it waits for a person.
+_Decided = Steps[ToolResult | Finish | None]
+
 
 class ToolDoor:
-    def __init__(
-        self, log: RunLog, terms: Terms, host: Host, latch: Latch, deeds: Deeds, resumed: bool
-    ) -> None:
-        self._log = log
-        self._terms = terms
-        self._host = host
-        self._latch = latch
-        self._deeds = deeds
-        self._recorded = RecordedCalls(log) if resumed else None
-        self._numbered = self._recorded.calls if self._recorded else 0
+    def __init__(self, scope: RunScope) -> None:
+        self._scope = scope
+        self._log, self._terms = scope.log, scope.terms
+        self._services, self._latch = scope.services, scope.latch
+        self._recorded = RecordedCalls(scope.log.state) if scope.is_resumed else None
+        self._numbered = max(scope.log.state.tool_calls, default=0)
         self._locks: dict[str, str] = {}  # names, by owner
-        self.said: list[tuple[int, Sequence[ToolCall], Sequence[ToolResult]]] = []
-        self.handlers = Handlers(log, latch, deeds, terms.context)
+        self.handlers = Handlers(scope)
 
     def call_all(
-        self, calls: Sequence[ToolCall], attempt: int, effects_off: bool
-    ) -> Steps[list[ToolResult]]:
+        self, calls: Sequence[ToolCall], hand_over: bool = False
+    ) -> Steps[list[ToolResult | Finish]]:
         """In order. Once one needs a person the rest don't run, but their questions are put too."""
-        results: list[ToolResult] = []
-        asking: list[Proposal] = []
+        results: list[ToolResult | Finish] = []
+        asking: list[str] = []
+        result: ToolResult | Finish | None
         for requested in calls:
             self._latch.check()
-            call, result = self._propose(requested, attempt, effects_off)
+            call, result = self._propose(requested)
             if result is None:
-                call.deferred = bool(asking)
+                call.deferred, call.handed_over = bool(asking), hand_over
                 result = yield from self._pass(call)
             if result is not None:
                 results.append(result)
-            elif call.approval is not None and call.approval.state == "open":
-                asking.append(call)
-                self._deeds.awaited.append(call.approval.id)
+            elif call.approval_id is not None:
+                asking.append(call.name)
+                self._scope.family.awaited.append(call.approval_id)
         if asking:
-            names = ", ".join(dict.fromkeys(call.name for call in asking))
+            names = ", ".join(dict.fromkeys(asking))
             words = f"A person must approve {names}. Approve or reject, then resume the run."
             raise self._latch.stop(Reason("APPROVAL_REQUIRED", words))
         return results
@@ -80,9 +86,7 @@ class ToolDoor:
         for owner in list(self._locks):
             self._unlock(owner)
 
-    def _propose(
-        self, requested: ToolCall, attempt: int, effects_off: bool
-    ) -> tuple[Proposal, ToolResult | None]:
+    def _propose(self, requested: ToolCall) -> tuple[ProposedCall, ToolResult | None]:
         """The call, with its result if the record or a check that needs no facts has one."""
         name, fault = encodable(str(requested.name)), None
         tool = self._terms.registry.called(name)
@@ -98,25 +102,25 @@ class ToolDoor:
             args = encodable(raw) if isinstance(raw, str) else _sketch_of(raw)
             as_proposed = f"{name} invalid: {fault}"
             self._log.size += len(args)
-        within = enclosing_call(self._log)
+        attempt, within = self._scope.attempt, enclosing_call(self._log)
         with self._latch.lock:
             recorded = self._recorded.take(attempt, within, as_proposed) if self._recorded else None
             self._numbered += recorded is None
             number = recorded.number if recorded else self._numbered
-        call = Proposal(
+        call = ProposedCall(
             number, attempt, within, name, args, as_proposed, tool, recorded is not None
         )
         if recorded is not None:
             if recorded.result is not None:
                 return call, recorded.result
-            call.approval = self._deeds.approvals.get(recorded.approval_id or "")
-        return call, self._screen(call, fault, effects_off)
+            call.approval_id = recorded.approval_id
+        return call, self._screen(call, fault)
 
-    def _screen(self, call: Proposal, fault: str | None, effects_off: bool) -> ToolResult | None:
+    def _screen(self, call: ProposedCall, fault: str | None) -> ToolResult | None:
         tool, identity = call.tool, self._terms.identity
         if tool is None or tool.name not in self._terms.grant:
             return self._deny(call, "grant", "This run was not granted that tool.")
-        if effects_off and self._terms.has_effects(tool):
+        if self._scope.effects_off and self._terms.has_effects(tool):
             words = "The actions are already taken, and no more may be. Only reword the answer."
             return self._deny(call, "repair", words)
         try:
@@ -130,23 +134,26 @@ class ToolDoor:
             return self._deny(call, "scope", f"{identity.name} lacks the scope {tool.scope}.")
         return None
 
-    def _identify(self, tool: Tool, call: Proposal) -> None:
+    def _identify(self, tool: Tool, call: ProposedCall) -> None:
         """Raises `InvalidArguments`."""
         call.arguments = read_arguments(tool, call.args, self._terms.policy.key_of(tool))
         call.args = call.arguments.values
         if self._terms.has_effects(tool):
             call.guard = guard_of(call.arguments, self._terms)
 
-    def _pass(self, call: Proposal) -> Steps[ToolResult | None]:
-        """The call's result, or `None` if it must wait for a person."""
-        tool, recorded = self._terms.grant[call.name], self._recorded
+    def _pass(self, call: ProposedCall) -> _Decided:
+        tool, recorded, approver = (
+            self._terms.grant[call.name],
+            self._recorded,
+            self._services.approver,
+        )
         has_effects = self._terms.has_effects(tool)
         if has_effects and recorded and not call.on_record:
             # It may be an effect that is already done, with arguments that have drifted.
             what = f"called {tool.name} with other arguments than those"
             yield from await_replay(self._latch, lambda: not recorded.has_effect_like(call), what)
-        here = Enclosure(current_enclosure.get(), self._log, self._deeds, -len(self._log.entries))
-        token = current_enclosure.set(here)
+        here = CallScope(current_call.get(), self._scope, -len(self._log.records))
+        token = current_call.set(here)
         try:
             for asks in range(_MOST_ASKS + 1):
                 if not has_effects:
@@ -156,78 +163,91 @@ class ToolDoor:
                     result = result or (yield from self._decide(tool, call, here))
                 else:
                     result = yield from self._under_locks(tool, call, here)
-                if result is not None or call.approval is None or self._host.approver is None:
+                if result is not None or call.approval_id is None or approver is None:
                     return result
                 if asks < _MOST_ASKS:
                     self._latch.commit(self._log)  # a person may take long, and the reply is paid
-                    yield from ask_approver(self._log, call.approval, self._host.approver)
+                    yield from ask_approver(self._log, call.approval_id, approver)
         finally:
             with suppress(ValueError):  # an abandoned coroutine is closed in another context
-                current_enclosure.reset(token)
+                current_call.reset(token)
         return self._deny(call, "approval", "The facts kept changing while it was being approved.")
 
-    def _under_locks(self, tool: Tool, call: Proposal, here: Enclosure) -> Steps[ToolResult | None]:
-        entry, journal = self._terms.policy.entry_for(tool.name), self._host.journal
+    def _under_locks(self, tool: Tool, call: ProposedCall, here: CallScope) -> _Decided:
+        entry, journal = self._terms.policy.entry_for(tool.name), self._services.journal
         name = call.arguments.key or (tool.name if entry and entry.reads_facts else None)
-        turn, wait_until = self._deeds.turn, self._latch.wait_until
+        turn, wait_until = self._scope.family.turn, self._latch.wait_until
 
         def take_turn() -> bool:
             nonlocal turn
-            outer = here.outer_holdings()
-            turn = outer[0].turn if outer else self._deeds.turn
+            outer = here.held_outside()
+            turn = outer[0].turn if outer else self._scope.family.turn
             return turn.acquire(False)
+
+        def finish_and_unlock(value: Any, error: BaseException | None) -> ToolResult:
+            assert callable(result)
+            try:
+                return result(value, error)
+            finally:
+                self._unlock(owner)
 
         busy = "Another call on the same thing is taking too long. Nothing was done."
         # Never the same twice: work that a run left behind must not unlock for its successor.
-        owner = f"{self._log.run_id}.e{call.number}.{os.urandom(8).hex()}"
+        owner, result = f"{effect_id_of(self._log, call)}.{os.urandom(8).hex()}", None
         if not (yield from wait_until(take_turn, LOCK_WAIT_SECONDS)):
             return self._deny(call, "lock", busy)
         try:
-            if name is not None and all(h.lock != (journal, name) for h in here.outer_holdings()):
+            if call.handed_over and (refusal := self._repeats(tool, call, here)):
+                return refusal  # before it waits for the lock of the very call that it repeats
+            if name is not None and all(h.lock != (journal, name) for h in here.held_outside()):
                 self._locks[owner] = name
                 if not (yield from wait_until(lambda: self._lock(name, owner), LOCK_WAIT_SECONDS)):
                     return self._deny(call, "lock", busy)
-            holding = here.holding = Holding(call, (journal, name))
+            held = here.held = HeldLocks(call, (journal, name))
             result = self._repeats(tool, call, here) or (yield from self._decide(tool, call, here))
             # A call that the handler left running still relies on this turn and this lock.
-            yield from wait_until(lambda: holding.turn.acquire(False), LOCK_WAIT_SECONDS)
-            return result
+            yield from wait_until(lambda: held.turn.acquire(False), LOCK_WAIT_SECONDS)
+            return finish_and_unlock if callable(result) else result
         finally:
-            here.holding = None
+            here.held = None
             try:
-                self._unlock(owner)
+                if not callable(result):
+                    self._unlock(owner)
             finally:
                 turn.release()
 
     def _lock(self, name: str, owner: str) -> bool:
         with self._latch.lock:  # a door that has closed would never let it go
             self._latch.check()
-            return self._host.journal.lock(name, owner)
+            return self._services.journal.lock(name, owner)
 
     def _unlock(self, owner: str) -> None:
         if (name := self._locks.pop(owner, None)) is not None:
-            self._host.journal.unlock(name, owner)
+            self._services.journal.unlock(name, owner)
 
-    def _repeats(self, tool: Tool, call: Proposal, here: Enclosure) -> ToolResult | None:
-        self._latch.check()
-        obstacle = obstacle_to(call, tool, self._terms, here, self._blocker)
+    def _repeats(self, tool: Tool, call: ProposedCall, here: CallScope) -> ToolResult | None:
+        with self._latch.lock, self._log.lock:
+            self._latch.check()
+            if late := late_result(self._log, call):
+                return late
+            history = self._scope.history()
+        obstacle = obstacle_to(call, tool, history, here, self._blocker)
         if obstacle is None:
             return None
         check, words, earlier, more = obstacle
-        decision = Decision(
-            "deny", call.name, [f"gate:{check}"], [words, more] if more else [words]
-        )
+        reasons = [words, more] if more else [words]
+        decision = Decision("deny", call.name, [f"gate:{check}"], reasons)
         if earlier is None:
             return self._refuse(call, decision, words)
-        told = {"text": f"{words} Its earlier result: {earlier['text']}", "is_error": False}
-        told["earlier"] = {"text": earlier["text"], "is_json": earlier.get("is_json")}
+        told = contents.Call(args=None, text=f"{words} Its earlier result: {earlier.text}")
+        told.is_error, told.earlier = False, {"text": str(earlier.text), "is_json": earlier.is_json}
         self._record(call, decision, told)
         return result_of(told, ran=False)
 
     def _blocker(self, guard: str) -> str | None:
-        return self._host.journal.blocker(guard)
+        return self._services.journal.blocker(guard)
 
-    def _by_the_rules(self, call: Proposal) -> Decision:
+    def _by_the_rules(self, call: ProposedCall) -> Decision:
         terms = self._terms
         decision = terms.policy.decide(
             call.name,
@@ -235,24 +255,25 @@ class ToolDoor:
             call.facts,
             identity=terms.identity,
             context=terms.context,
-            earlier=self._deeds.tally,
+            earlier=self._scope.history().tally,
         )
         return in_doubt(decision, call.doubts) if call.doubts else decision
 
-    def _decide(self, tool: Tool, call: Proposal, here: Enclosure) -> Steps[ToolResult | None]:
+    def _decide(self, tool: Tool, call: ProposedCall, here: CallScope) -> _Decided:
         has_effects = self._terms.has_effects(tool)
-        if refusal := self._unapproved(call):
+        has_facts = self._services.facts is not None
+        if has_facts and (
+            refusal := self._unapproved(call) or (yield from self._look_up_facts(call))
+        ):
             return refusal
-        if self._host.facts is not None and (failure := (yield from self._look_up_facts(call))):
-            return failure
-        with self._latch.lock:  # parallel reads must each see the others in the tally
+        with self._latch.lock:  # parallel reads must each see the others in the totals
             self._latch.check()
             if refusal := self._unapproved(call):  # the look-up may have taken a while
                 return refusal
-            decision = self._by_the_rules(call)
+            decision, approval = self._by_the_rules(call), self._approval_of(call)
             if decision.action == "deny":
                 return self._refuse(call, decision)
-            if decision.action == "ask" and not _is_approved(call, decision, has_effects):
+            if decision.action == "ask" and not _is_approved(approval, decision, has_effects):
                 self._ask(call, decision)
                 return None
             if call.deferred:
@@ -260,30 +281,30 @@ class ToolDoor:
                 return None
             decision.action = "allow"
             self._record(call, decision)
-            if not has_effects:
-                self._deeds.tally.add(tool.name, call.rule_args)
         here.number = call.number
         return (yield from (self.handlers.act if has_effects else self.handlers.read)(tool, call))
 
-    def _unapproved(self, call: Proposal) -> ToolResult | None:
+    def _approval_of(self, call: ProposedCall) -> ApprovalState | None:
+        return self._log.state.approvals.get(call.approval_id or "")
+
+    def _unapproved(self, call: ProposedCall) -> ToolResult | None:
         """A denial, if a person has said no or the time for a yes has passed."""
-        if (approval := call.approval) is not None:
-            catch_up(self._log, approval)
-            if approval.state == "rejected":
-                self._deeds.refused.add(call.signature)
-        if call.signature in self._deeds.refused:
-            note = f": {approval.note}" if approval and approval.note else "."
+        with self._latch.lock:
+            rejected, approval = self._scope.history().rejected, self._approval_of(call)
+        if call.signature in rejected or (approval and approval.status == "rejected"):
+            said = approval and approval.answer and approval.answer.content
+            note = f": {said.reason}" if said and said.reason else "."
             return self._deny(call, "rejected", f"This call was rejected{note}")
-        if approval is not None and approval.expired:
+        if approval is not None and approval.has_expired:
             return self._deny(call, "expired", "Its approval expired before it could be used.")
         return None
 
-    def _look_up_facts(self, call: Proposal) -> Steps[ToolResult | None]:
-        assert self._host.facts is not None
-        context = self._terms.context
-        extra = {"context": private_copy(context)} if self._host.facts_take_context else None
+    def _look_up_facts(self, call: ProposedCall) -> Steps[ToolResult | None]:
+        services, context = self._services, self._terms.context
+        assert services.facts is not None
+        extra = {"context": private_copy(context)} if services.facts_take_context else None
         try:
-            facts = yield Call(self._host.facts, (call.name, private_copy(call.args)), extra)
+            facts = yield Call(services.facts, (call.name, private_copy(call.args)), extra)
             if not isinstance(facts, Mapping | None):
                 raise TypeError(f"facts must be a mapping, not {type(facts).__name__}")
             call.facts = private_copy(dict(facts or {}))
@@ -294,70 +315,77 @@ class ToolDoor:
             return self._deny(call, "facts", f"The fact look-up raised {type(error).__name__}.")
         return None
 
-    def _ask(self, call: Proposal, decision: Decision) -> None:
-        approval = call.approval
-        if approval and approval.state == "open" and approval.rule_ids == decision.rule_ids:
+    def _ask(self, call: ProposedCall, decision: Decision) -> None:
+        asked = self._approval_of(call)
+        if asked and asked.status == "open" and [*asked.question.rule_ids] == decision.rule_ids:
             return  # still waiting for the same answer
-        content = call.shown() | {
-            "facts": call.facts,
-            "reasons": decision.reasons,
-            "signature": call.signature,
-        }
+        shown = call.shown(
+            contents.Question, facts=call.facts, reasons=decision.reasons, signature=call.signature
+        )
         seconds = self._terms.policy.approval_ttl_seconds
-        call.approval = request_approval(self._log, call.name, decision.rule_ids, content, seconds)
+        call.approval_id = request_approval(self._log, call.name, decision.rule_ids, shown, seconds)
         self._record(call, decision)
 
-    def _defer(self, call: Proposal) -> None:
+    def _defer(self, call: ProposedCall) -> None:
         """Keep the place of a call that could run, but for an earlier one that waits."""
-        call.approval = None
+        call.approval_id = None
         if not call.on_record:
-            data = {"call": call.number, "attempt": call.attempt, "within": call.within}
-            read = {"name": call.name, "facts": call.facts} | call.shown()
-            self._log.add("tool_deferred", data, read | {"proposal": call.as_proposed})
+            self._log.append(
+                records.ToolDeferred(
+                    call=call.number,
+                    attempt=call.attempt,
+                    within=call.within,
+                    content=_proposal_of(call),
+                )
+            )
 
-    def _deny(self, call: Proposal, check: str, words: str) -> ToolResult:
+    def _deny(self, call: ProposedCall, check: str, words: str) -> ToolResult:
         return self._refuse(call, Decision("deny", call.name, [f"gate:{check}"], [words]))
 
-    def _refuse(self, call: Proposal, decision: Decision, words: str = "") -> ToolResult:
+    def _refuse(self, call: ProposedCall, decision: Decision, words: str = "") -> ToolResult:
         text = f"Denied, and not run. {words or ' '.join(decision.reasons)}"
-        self._record(call, decision, {"text": text, "is_error": True})
+        self._record(call, decision, contents.Call(args=None, text=text, is_error=True))
         return ToolResult(text, is_error=True)
 
-    def _record(self, call: Proposal, decision: Decision, told: Data | None = None) -> None:
-        data = {
-            "call": call.number,
-            "attempt": call.attempt,
-            "within": call.within,
-            # A name that the model made up is the model's text, so it goes with the content.
-            "tool": call.name if call.tool else "(unknown)",
-            "action": decision.action,
-            "rule_ids": decision.rule_ids,
-            "approval": call.approval and call.approval.id,
-            "approved_by": decision.approved_by,
-        }
-        content = {
-            "name": call.name,
-            **call.shown(),
-            "proposal": call.as_proposed,
-            "facts": call.facts,
-            "reasons": decision.reasons,
-        }
+    def _record(
+        self, call: ProposedCall, decision: Decision, told: contents.Call | None = None
+    ) -> None:
+        """`told` has the result that the model is given in place of the tool's."""
+        content = _proposal_of(call)
+        content.reasons = decision.reasons
         if told and not call.deferred:  # what the earlier call does may yet change the answer
-            content |= told
+            content.text, content.is_error, content.earlier = told.text, told.is_error, told.earlier
         self._log.size += len(call.as_proposed)
-        self._log.add("tool_decided", data, content)
+        self._log.append(
+            records.ToolDecided(
+                call=call.number,
+                attempt=call.attempt,
+                within=call.within,
+                tool=call.name if call.tool else "(unknown)",
+                action=decision.action,
+                rule_ids=decision.rule_ids,
+                approval=call.approval_id,
+                approved_by=decision.approved_by,
+                content=content,
+            )
+        )
 
 
-def _is_approved(call: Proposal, decision: Decision, has_effects: bool) -> bool:
+def _proposal_of(call: ProposedCall) -> contents.Proposal:
+    return call.shown(
+        contents.Proposal, name=call.name, proposal=call.as_proposed, facts=call.facts
+    )
+
+
+def _is_approved(approval: ApprovalState | None, decision: Decision, has_effects: bool) -> bool:
     """An approval covers only the rules that the person was shown.
 
     A read that was cut short, as when its nested run went pending, is still the same one use.
     """
-    approval = call.approval
-    if approval is None or not {*decision.rule_ids} <= {*approval.rule_ids}:
+    if approval is None or not {*decision.rule_ids} <= {*approval.question.rule_ids}:
         return False
-    if approval.state == "approved" or (approval.state == "used" and not has_effects):
-        decision.approved_by = approval.by
+    if approval.status == "approved" or (approval.status == "used" and not has_effects):
+        decision.approved_by = approval.answer.by if approval.answer else None
         return True
     return False
 

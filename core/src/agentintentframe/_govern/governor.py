@@ -16,14 +16,15 @@ from .._codes import Reason
 from .._documents.validation import nearest
 from .._errors import ConfigError, RunStateError
 from .._executors.callable import ScriptedExecutor
+from .._executors.prompt_view import PromptView
 from .._frames.frame import RequestFrame
 from .._journal.codec import to_text
 from .._journal.outcomes import Outcome, PendingFrame, RefusalFrame, ResultFrame
 from .._lifecycle.prompt import PromptBuilder
-from .._lifecycle.submission import Submission, require_frame
-from .._lifecycle.view import PromptView
+from .._lifecycle.runner import runner_of
+from .._lifecycle.submission import require_frame
 from .._runtime import FrameRuntime, RunOptions
-from .._steps import Call, Twins
+from .._steps import Call, Callee
 from .._tools.tool import Tool, ToolRegistry
 from .watch import Watch
 
@@ -98,7 +99,8 @@ class Governor:
         self._lent: dict[str, ToolRegistry] = {}
         self.observing: bool = self.runtime.options["mode"] == "observe"
         # A misspelt check is found now, and not in the middle of the user's program.
-        if self.runtime._needs_assessment(frame) and not self.observing:
+        criteria = runner_of(self.runtime).bind(frame)
+        if any(each.check.needs_assessment for each in criteria) and not self.observing:
             raise ConfigError(
                 "A criterion needs the model to assess itself, and govern keeps your prompts as "
                 "they are. Remove it, or run the frame on an executor."
@@ -107,14 +109,15 @@ class Governor:
     def using(self, **options: Unpack[RunOptions]) -> Governor:
         """The same, with another `identity`, `context` or `run_id`."""
         _require_known(options, _FOR_A_RUN)
-        other = copy.copy(self)
+        other: Governor = copy.copy(self)
         other._for_a_run = {**self._for_a_run, **options}
         return other
 
     def narrowed(self, tools: ToolRegistry | None, tokens: int | None) -> Governor:
         """For one call: with its `tools` in place of the runtime's, and its output cap if that is
         lower. A frame that asks for more than the policy gives is left to be refused."""
-        other, limits = copy.copy(self), self.frame.limits
+        other: Governor = copy.copy(self)
+        limits = self.frame.limits
         other._lent = {} if tools is None else {"tools": tools}
         ceiling = self.runtime.policy.max_tokens_ceiling
         if tokens and tokens < (limits.tokens or ceiling) <= ceiling and not self.observing:
@@ -132,7 +135,7 @@ class Governor:
         outcome = runtime.execute(self._frame(asked), **self._for_a_run)
         result = self._result(outcome, work, make, asked)
         if isinstance(result, CoroutineType):  # an async call, resumed from sync code
-            return Call(Twins(lambda: result, None)).run()  # type: ignore[no-any-return]
+            return Call(Callee(lambda: result, None)).run()  # type: ignore[no-any-return]
         return result
 
     async def acall(self, make: Callable[[], Work[T]], asked: Any) -> T:
@@ -159,15 +162,15 @@ class Governor:
 
     def forbidding(self, text: str) -> list[str]:
         """The checks that keep back a text which would go out beside the answer, by name."""
-        work = Submission(self.frame, self.runtime.policy.default_identity, {}, ())
-        criteria = self.runtime._runner.bind(work)
+        criteria = runner_of(self.runtime).bind(self.frame)
         guards = (each for each in criteria if not each.check.answer_only)
         return [each.name for each in guards if not judge(each, CheckContext(text)).passed]
 
     def _prepare(self, make: Callable[[], Work[T]]) -> tuple[FrameRuntime, Work[T]]:
         work = make()
         runtime = self.runtime.replace(executor=work, **self._lent)
-        runtime._runner.deployment.executor.resumed_by = "the same governed call, under its run_id"
+        executor = runner_of(runtime).deployment.executor
+        executor.resumed_by = "the same governed call, under its run_id"
         return runtime, work
 
     def _frame(self, asked: Any) -> RequestFrame:

@@ -7,7 +7,7 @@ import sys
 import types
 from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self, cast
 
 from .._codes import Reason
 from .._current import current_gate
@@ -15,18 +15,18 @@ from .._errors import ExecutorError, JournalError
 from .._executors.contract import CAPABILITIES, Invocation
 from .._frames.frame import RequestFrame
 from .._gate.gate import Gate, copy_of_request
-from .._gate.observing import ObservingToolDoor, warn_unrecorded
+from .._gate.observing import warn_unrecorded
+from .._gate.open_call import OpenToolCall
+from .._gate.run_gate import RunGate
 from .._lifecycle.attempt import open_attempt
+from .._lifecycle.runner import runner_of
 from .._models.completion import Completion
 from .._models.messages import ModelRequest, ModelResponse, ModelSpec, ToolCall
-from .._steps import Call, OutOfTime, Pause, Steps, Twins, drive, up_to_pause
+from .._runtime import FrameRuntime
+from .._steps import Call, Callee, OutOfTime, Pause, Steps, drive, up_to_pause
 from .._tools.tool import Tool
 
-if TYPE_CHECKING:
-    from .._runtime import FrameRuntime
-
 _PATIENCE_SECONDS = 2.0
-_UNSEEN = {"text": "The application ran it.", "is_error": False, "is_json": False}
 
 
 class Watch:
@@ -49,8 +49,8 @@ class Watch:
         self.run_id = ""
         self._frame, self._options, self._tools = frame, options, tools
         self._ending = _Observed()
-        self._runtime = runtime_for(executor=self._ending)
-        self._gate: Gate | None = None
+        self._runner = runner_of(runtime_for(executor=self._ending))
+        self._gate: RunGate | None = None
         self._steps: Steps[Any] | None = None
         # The run is no part of one around it, and the user's code must not find itself in this one.
         self._context = contextvars.copy_context()
@@ -94,12 +94,12 @@ class Watch:
                 list_price=model.list_price,
                 added_input=model.added_input,
             )
-            door = gate._models.call(request, Pause)
+            door = gate.model_steps(request, Pause)
             drive(up_to_pause(door))
             drive(up_to_pause(door, reply))
-            if (reply.output_tokens or 0) > (cap := gate._terms.max_tokens):
+            if (reply.output_tokens or 0) > (cap := gate.terms.max_tokens):
                 words = f"A reply of {reply.output_tokens} tokens would be cut off at {cap}."
-                gate._latch.forbid(Reason("OUTPUT_TRUNCATED", words))
+                gate.latch.forbid(Reason("OUTPUT_TRUNCATED", words))
 
     def recall(self, made: Iterable[tuple[ToolCall, str] | None]) -> None:
         """As `Gate.recall`. It does no I/O."""
@@ -117,7 +117,7 @@ class Watch:
     def unenforceable(self, words: str) -> None:
         """Report something for which enforce mode would refuse the run."""
         if self._gate is not None:
-            self._gate._latch.forbid(Reason("UNENFORCEABLE", words))
+            self._gate.latch.forbid(Reason("UNENFORCEABLE", words))
 
     @staticmethod
     @contextmanager
@@ -134,14 +134,13 @@ class Watch:
 
     async def _adrive(self, steps: Steps[None]) -> None:
         async def apart() -> None:
-            await self._runtime._host.adrive(steps)
+            await self._runner.adrive(steps)
 
         with self.harmless():
             await _within(self._context.copy(), apart())
 
     def _open(self) -> Steps[None]:
-        runtime = self._runtime
-        steps = runtime._start(self._frame, runner=runtime._runner.paced(), **self._options)
+        steps = self._runner.paced().start(self._frame, **self._options)
         while isinstance(reached := (yield from up_to_pause(steps)), Pause):
             stage, run = reached.note
             self.run_id = run.log.run_id
@@ -153,11 +152,9 @@ class Watch:
 
     def _judge(self, requested: ToolCall) -> Steps[None]:
         if self._gate is not None:
-            door = self._gate._tool_door()
-            assert isinstance(door, ObservingToolDoor)
-            call, _ = yield from door.judge(requested, 1)
-            if call.signature:
-                door.count_as_done(call, _UNSEEN)
+            opened = yield from self._gate.open_tool_steps(requested)
+            if isinstance(opened, OpenToolCall):
+                yield from opened.closing("The application ran it.")
 
     def _close(self, error: BaseException | None) -> Steps[None]:
         steps, self._steps, self._gate = self._steps, None, None
@@ -168,12 +165,12 @@ class Watch:
             yield from up_to_pause(steps)
             yield from up_to_pause(steps)
         # A database may be away. The collector closes a generator anywhere, even under its lock.
-        may_block = self._runtime.journal.durable or isinstance(error, GeneratorExit)
+        may_block = self._runner.journal.durable or isinstance(error, GeneratorExit)
         if not may_block or sys.is_finalizing():
             yield from _to_the_end(steps)
             return
         try:
-            yield Call(Twins(_end_apart, None), (steps,), timeout=_PATIENCE_SECONDS)
+            yield Call(Callee(_end_apart, None), (steps,), timeout=_PATIENCE_SECONDS)
         except OutOfTime:
             warn_unrecorded(JournalError("The journal is slow. The run's end is being written."))
 
@@ -213,7 +210,7 @@ class _Observed:
     error: BaseException | None = None
 
     def execute(self, invocation: Invocation) -> Completion:
-        invocation.gate._models.passed = True
+        cast(RunGate, invocation.gate).mark_metered()
         if (error := self.error) is not None and not isinstance(error, GeneratorExit):
             raise ExecutorError(f"The application's call raised {type(error).__name__}.")
         return Completion(self.answer or "", interim=self.answer is None)

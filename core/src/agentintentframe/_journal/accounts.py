@@ -8,15 +8,14 @@ from __future__ import annotations
 
 import os
 import weakref
-from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
 from .._errors import ConfigError
 from ..forks import after_fork, before_fork, new_rlock
+from .account import Account
 
 if TYPE_CHECKING:
-    from .budget import Account, Budget
     from .shared_table import Table
 
 _lock = new_rlock()
@@ -24,7 +23,7 @@ _all: weakref.WeakValueDictionary[str, Accounts] = weakref.WeakValueDictionary()
 _pickled: dict[str, Accounts] = {}  # kept: the pickle may be loaded after the original has gone
 
 
-class Accounts(dict[str, "Account"]):
+class Accounts(dict[str, Account]):
     """As a dict, it has those that this process has met."""
 
     def __init__(self) -> None:
@@ -54,9 +53,8 @@ class Accounts(dict[str, "Account"]):
             self.find(name)
         return self.copy()
 
-    def join(self, budget: Budget, new: Callable[[], Account]) -> Account:
-        """The one account that this journal and that budget have under its name."""
-        name, theirs = budget.name, budget._accounts
+    def join(self, name: str, theirs: Accounts) -> Account:
+        """The one account that this journal and a budget, whose accounts are `theirs`, have."""
         if (known := self.get(name)) is not None and known is theirs.get(name):
             return known
         with _lock:
@@ -65,10 +63,10 @@ class Accounts(dict[str, "Account"]):
                 known, brought = self.find(name), theirs.find(name)
                 if known and brought not in (None, known):
                     raise ConfigError(
-                        f"{budget!r} is already in use on another journal, and this one has its "
-                        "own budget of that name. Give the runtimes one journal."
+                        f"The budget {name!r} is already in use on another journal, and this "
+                        "one has its own budget of that name. Give the runtimes one journal."
                     )
-                account = self[name] = theirs[name] = known or brought or new()
+                account = self[name] = theirs[name] = known or brought or Account()
                 if theirs._table in working or not known:
                     theirs._publish(name)
                 if self._table in working:

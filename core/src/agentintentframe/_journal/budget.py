@@ -1,57 +1,10 @@
-"""Money that is held before a call and settled after it."""
+"""A dollar limit that many runs share."""
 
-from __future__ import annotations
-
-import threading
 from decimal import Decimal
-from typing import Any, Literal, NamedTuple
 
 from .._errors import ConfigError
 from .._models.prices import require_amount
 from .accounts import Accounts
-
-# "wait": it would fit but for other calls' holds.
-Fit = Literal["held", "wait", "never"]
-
-
-class Balance(NamedTuple):
-    """Where a budget stands. The limit is the one that its latest call was held to, if any was."""
-
-    name: str
-    limit_usd: float | None
-    spent_usd: float
-    held_usd: float
-
-
-class Account:
-    """What is spent and what is held, and the latest limit, in picodollars."""
-
-    # At a fork the public slots move to shared memory. Change them only under `_lock`.
-    __slots__ = ("__weakref__", "_lock", "_place", "held", "limit", "spent")
-    _place: Any
-
-    def __init__(self, spent: int = 0) -> None:
-        self._lock = threading.Lock()
-        self.spent = spent
-        self.held = 0
-        self.limit: int | None = None
-
-    def hold(self, amount: int, limit: int) -> Fit:
-        with self._lock:
-            self.limit = limit
-            if self.spent + amount > limit:
-                return "never"
-            if self.spent + self.held + amount > limit:
-                return "wait"
-            self.held += amount
-            return "held"
-
-    def settle(self, held: int, cost: int) -> int:
-        """Swap a hold for its real cost, and return all that is spent."""
-        with self._lock:
-            self.held -= held
-            self.spent += cost
-            return self.spent
 
 
 class Budget:

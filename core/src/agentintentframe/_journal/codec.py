@@ -19,7 +19,8 @@ from .._models.completion import Completion
 from .._models.messages import ModelResponse, ToolCall
 from .._policy.decision import Identity
 from .._policy.policy import OrgPolicy
-from .log import Data, RunLog
+from .entries import Data
+from .log import RunLog
 
 _RECORDS = (CheckResult, Completion, Identity, ModelResponse, SelfAssessment, ToolCall)
 
@@ -121,7 +122,7 @@ def _rating(members: Data) -> SelfAssessment:
 
 
 def _data(members: Data, log: RunLog) -> Any:
-    output = log.content_of("run_started")["frame"].output
+    output = log.state.request and log.state.request.frame.output
     if (schema := output and output.json_schema) and schema.model is not None:
         with suppress(Exception):  # the class's validators may have changed their minds since
             return schema.model.model_validate_json(extract_json(members["answer"])[0])

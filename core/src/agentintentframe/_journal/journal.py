@@ -3,32 +3,28 @@
 from __future__ import annotations
 
 import heapq
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from .._errors import RunStateError, TamperedError
-from .budget import Account, Balance, Budget
-from .log import Event, RunLog
+from .account import Balance
+from .entries import content_of, kind_of
+from .log import Event, JournalWriter, RunLog
 from .outcomes import Outcome, outcome_of
 from .spending import Charge
-from .status import UNFINISHED, RunInfo, info_of, is_resumable
+from .state import UNFINISHED
+from .status import RunInfo
 from .summary import Approval, Effect, awaited_in
 
-FAILED = "failed "  # before a guard, it blocks what must wait because a handler raised `ToolFailed`
 
-
-class Journal(ABC):
-    """Where runs are recorded.
-
-    Users read a journal; the runtime alone calls the methods under "Writing".
+class Journal(JournalWriter):
+    """Where runs are recorded. Users call the methods here, and the runtime those of its base.
 
     A `durable` journal outlives the process. Its methods may block, and may raise `JournalError`.
+    Those that take a `run_id` raise `RunStateError` if there is no such run.
     """
-
-    durable = False
 
     def events(self, run_id: str, *, nested: bool = False) -> list[Event]:
         """The run's events, in order, then with `nested` each nested run's. None holds content."""
@@ -38,15 +34,15 @@ class Journal(ABC):
     def content(self, run_id: str) -> list[dict[str, Any]]:
         """Prompts, replies, arguments, facts, results and error texts, rejected drafts included."""
         return [
-            {"event": number, "kind": kind, **content}
-            for number, (_, kind, _, content) in enumerate(self.require(run_id).entries)
-            if content
+            {"event": number, "kind": kind_of(record), **content}
+            for number, record in enumerate(list(self.require(run_id).records))
+            if (content := content_of(record))
         ]
 
     def outcome(self, run_id: str) -> Outcome | None:
         """How the run ended or what it waits for, by its record. `None` if it is under way."""
         log = self.require(run_id)
-        has_none = info_of(log).status in UNFINISHED and not is_resumable(log)
+        has_none = log.state.status in UNFINISHED and not log.state.is_resumable
         return None if has_none else outcome_of(log)
 
     def inbox(self) -> Iterator[Approval | Effect]:
@@ -93,7 +89,7 @@ class Journal(ABC):
         while outer:
             if (log := self.find(outer)) is not None:
                 for member in log.family():
-                    if member.run_id == run_id and member.entries:
+                    if member.run_id == run_id and member.records:
                         return member
             outer = outer.rpartition(".")[0]
         raise RunStateError(
@@ -134,54 +130,3 @@ class Journal(ABC):
     @abstractmethod
     def erase(self, run_id: str) -> None:
         """Forget a finished run's content, and keep its events."""
-
-    # Writing
-
-    @abstractmethod
-    def open(self, log: RunLog) -> bool:
-        """Own a new run. False if its id was ever used."""
-
-    @abstractmethod
-    def claim(self, log: RunLog) -> bool:
-        """Own an existing run, and bring its log up to date. False while another owner has it."""
-
-    def amending(self, log: RunLog) -> AbstractContextManager[object]:
-        """Inside this, events may be added to a run that the caller is not walking."""
-        return nullcontext()
-
-    @abstractmethod
-    def commit(self, log: RunLog) -> None:
-        """Make the events so far safe. It precedes every model call and every tool call."""
-
-    @abstractmethod
-    def release(self, log: RunLog, keep_until: float) -> None:
-        """Stop owning a run. It may be dropped after `keep_until`, in Unix time."""
-
-    def request_cancel(self, log: RunLog, by: str) -> AbstractContextManager[object]:
-        """Inside this, another process that is walking the run is asked to call its `cancel`."""
-        return nullcontext()
-
-    @abstractmethod
-    def account(self, budget: Budget) -> Account: ...
-
-    def credit(self, budget: Budget, picos: int) -> None:
-        """Give a budget back what the `charge_written_off` event that was just added names."""
-        self.account(budget).settle(0, -picos)
-
-    @abstractmethod
-    def lock(self, name: str, owner: str) -> bool: ...
-
-    @abstractmethod
-    def unlock(self, name: str, owner: str) -> None: ...
-
-    @abstractmethod
-    def block(self, log: RunLog, guard: str, effect_id: str) -> None:
-        """Keep all runs from what `guard` names, until the effect is settled."""
-
-    @abstractmethod
-    def unblock(self, log: RunLog, guard: str, effect_id: str) -> None:
-        """`guard` is empty if the effect's content was erased."""
-
-    @abstractmethod
-    def blocker(self, guard: str) -> str | None:
-        """The id of an unknown effect that blocks it."""

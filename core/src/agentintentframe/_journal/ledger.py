@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from .._errors import ConfigError
+from .._errors import ConfigError, MalformedRecord
 from .._models.prices import Price, cost_of, to_usd
 from .spending import Charge, Spent
 
@@ -57,19 +57,21 @@ class Ledger:
 
         def charges() -> Iterator[Charge]:
             for old in self._charges():
-                rate, sign = price if old.calls <= 1 else flat, 1 if old.calls else -1
-                cost = sign * cost_of(rate, *(sign * old.figures[name] for name in _TOKENS))
-                figures = {"cost_picos": cost, "estimated_picos": cost}
-                figures["written_off_picos"] = 0 if old.calls else -cost
-                figures["estimated"] = old.figures["estimated"] or rate != price
-                yield old._replace(figures=old.figures | figures)
+                spent, sign = _spent_by(old), 1 if old.calls else -1
+                rate = price if old.calls <= 1 else flat
+                tokens = (sign * getattr(spent, name) for name in _TOKENS)
+                spent.cost_picos = sign * cost_of(rate, *tokens)
+                spent.estimated |= rate != price
+                spent.estimated_picos = spent.cost_picos if spent.estimated or sign < 0 else 0
+                spent.written_off_picos = 0 if old.calls else -spent.cost_picos
+                yield old._replace(figures=spent.figures())
 
         return Ledger(charges)
 
     def _grouped(self, key_of: Callable[[Charge], str]) -> dict[str, Cost]:
         sums: defaultdict[str, Spent] = defaultdict(Spent)
         for charge in self._charges():
-            sums[key_of(charge)].add(charge.figures, charge.calls)
+            sums[key_of(charge)].add(_spent_by(charge))
         return {key: _cost_of(spent) for key, spent in sums.items()}
 
 
@@ -83,3 +85,15 @@ def _cost_of(spent: Spent) -> Cost:
         to_usd(spent.estimated_picos),
         to_usd(spent.written_off_picos),
     )
+
+
+def _spent_by(charge: Charge) -> Spent:
+    """A journal may list charges without reading their runs, so the figures are checked here."""
+    spent, figures = Spent(), charge.figures
+    spent.model_calls, spent.estimated = charge.calls, bool(figures.get("estimated"))
+    usual = {"estimated_picos": figures.get("cost_picos") if spent.estimated else 0}
+    for name in (*_TOKENS, "cost_picos", "estimated_picos", "written_off_picos"):
+        if type(amount := figures.get(name, usual.get(name, 0))) is not int:
+            raise MalformedRecord(f"A charge of the run {charge.run_id!r} has a malformed {name}.")
+        setattr(spent, name, amount)
+    return spent

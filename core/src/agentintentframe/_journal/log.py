@@ -1,22 +1,25 @@
-"""One run's record: an ordered list of events, each with metadata and, apart from it, content."""
+"""One run's log: its records in order, the state that they fold to, and the runs nested in it."""
 
 from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableSequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
-if TYPE_CHECKING:
-    from .journal import Journal
+from .._copies import private_copy
+from . import records
+from .account import Account
+from .budget import Budget
+from .entries import Data, Entry, entry_of, kind_of, metadata_of, record_of
+from .records import Record
+from .state import RunState
 
 JOURNAL_FORMAT = 2
-_SCALARS = frozenset({str, int, float, bool, type(None)})
-
-Data = dict[str, Any]
-# Time, kind, metadata, content. Plain tuples, because a run writes a dozen at the least.
-Entry = tuple[float, str, Data, Data | None]
+FAILED = "failed "  # before a guard, it blocks what must wait because a handler raised `ToolFailed`
 
 
 class Heading(NamedTuple):
@@ -43,6 +46,11 @@ class Event:
     kind: str
     data: Mapping[str, Any]
 
+    @property
+    def record(self) -> Record:
+        """The same as its type in `agentintentframe.records`, with no content."""
+        return record_of((self.at, self.kind, dict(self.data), None))
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "run_id": self.run_id,
@@ -56,34 +64,44 @@ class Event:
 
 
 class RunLog:
-    """`children` are the runs nested in this one, and `outer` the one that it is nested in.
+    """One run's record.
 
-    `size` is about the characters of content. `cursor` is for the journal's own notes. While this
-    process walks the run, `cancel(by)` stops it.
+    Args:
+        heading: What each of its events carries.
+        journal: Where it is stored.
+        chosen: Whether the caller chose its id, which must then never be forgotten.
+
+    Attributes:
+        records: What has happened, in order. Add to it with `append`.
+        state: What the records fold to.
+        children: The runs nested in this one, by id. `outer` is the one that it is nested in.
+        size: About how many characters of content it holds.
+        cursor: For the journal's own notes.
+        cancel: While this process is advancing the run, `cancel(by)` stops it.
     """
 
     __slots__ = (
         "__weakref__",
-        "calls",
         "cancel",
         "children",
         "chosen",
         "cursor",
-        "entries",
         "heading",
         "journal",
         "listener",
         "lock",
         "outer",
+        "records",
         "size",
+        "state",
     )
 
-    def __init__(self, heading: Heading, journal: Journal, chosen: bool) -> None:
+    def __init__(self, heading: Heading, journal: JournalWriter, chosen: bool) -> None:
         self.heading = heading
         self.journal = journal
-        self.chosen = chosen  # the caller chose the id, so it must never be forgotten
-        self.entries: list[Entry] = []
-        self.calls: list[Data] = []  # the metadata of its model_call events, which views add up
+        self.chosen = chosen
+        self.records: list[Record] = []
+        self.state = RunState()
         self.children: dict[str, RunLog] = {}
         self.listener: Callable[[Event], object] | None = None
         self.cancel: Callable[[str], object] | None = None
@@ -97,61 +115,161 @@ class RunLog:
         return self.heading.run_id
 
     @property
-    def identity(self) -> str:
-        return self.entries[0][2]["identity"]  # type: ignore[no-any-return]
+    def start(self) -> records.RunStarted:
+        """The first record. Raises `LookupError` if the run has not begun."""
+        if self.state.start is None:
+            raise LookupError(f"The run {self.run_id!r} has no first event.")
+        return self.state.start
 
-    def add(self, kind: str, data: Data, content: Data | None = None) -> None:
-        at = time.time()
-        self.entries.append((at, kind, data, content))
-        if kind == "model_call":
-            self.calls.append(data)
+    @property
+    def entries(self) -> Entries:
+        """The records in the form that a journal stores. It reads a run by appending to this."""
+        return Entries(self)
+
+    @entries.setter
+    def entries(self, stored: Iterable[Entry]) -> None:
+        self.load(map(record_of, stored))
+
+    @property
+    def calls(self) -> list[Data]:
+        """The metadata of the run's model calls."""
+        return list(map(metadata_of, self.state.booked_calls))
+
+    def append(self, record: Record) -> None:
+        """Add what has just happened, and tell the listener."""
+        record.at = time.time()
+        self.records.append(record)
+        self.state.apply(record)
         if self.listener is not None:
             try:
-                self.listener(Event(*self.heading, at, kind, private_copy(data)))
+                self.listener(self._event_of(record))
             except Exception as error:  # a dashboard's fault must not cost a paid-for answer
                 import logging
 
-                logger = logging.getLogger("agentintentframe")
+                logger, kind = logging.getLogger("agentintentframe"), kind_of(record)
                 logger.warning("Telemetry raised %s on a %s event", type(error).__name__, kind)
 
+    def add(self, kind: str, data: Data, content: Data | None = None) -> None:
+        """`append`, for an event in the form that a journal stores."""
+        self.append(record_of((0.0, kind, data, content)))
+
+    def load(self, stored: Iterable[Record]) -> None:
+        """Make these the run's records, and fold them afresh."""
+        kept, state = list(stored), RunState()
+        for record in kept:
+            state.apply(record)
+        self.records, self.state = kept, state
+
+    def erase_content(self) -> None:
+        self.load(
+            replace(r, content=None, extra=r.extra and (r.extra[0], {})) for r in self.records
+        )
+
     def events(self) -> list[Event]:
-        return [
-            Event(*self.heading, at, kind, private_copy(data)) for at, kind, data, _ in self.entries
-        ]
-
-    def last(self, *kinds: str) -> Entry | None:
-        for entry in reversed(self.entries):
-            if entry[1] in kinds:
-                return entry
-        return None
-
-    def content_of(self, kind: str) -> Data:
-        """The content of the last such event; empty if there is none or it was erased."""
-        entry = self.last(kind)
-        return (entry and entry[3]) or {}
+        return list(map(self._event_of, list(self.records)))
 
     def family(self) -> Iterator[RunLog]:
+        """This run, and then all that are nested in it."""
         yield self
         for child in list(self.children.values()):
             yield from child.family()
 
+    def _event_of(self, record: Record) -> Event:
+        return Event(*self.heading, record.at, kind_of(record), private_copy(metadata_of(record)))
 
-def private_copy(value: Any) -> Any:
-    """Readers get their own copy, so that none can rewrite the record."""
-    if isinstance(value, dict):
-        copy = dict(value)
-        for key, inner in value.items():
-            if type(inner) not in _SCALARS:
-                copy[key] = private_copy(inner)
-        return copy
-    if isinstance(value, (list, tuple)):
-        return [inner if type(inner) in _SCALARS else private_copy(inner) for inner in value]
-    return value
+    def last(self, *kinds: str) -> Entry | None:
+        """The latest of `entries` that is of one of these kinds."""
+        return next((entry_of(r) for r in reversed(self.records) if kind_of(r) in kinds), None)
+
+    def content_of(self, kind: str) -> Data:
+        """The content of the latest of `entries` of this kind. It is empty if there is none."""
+        return ((entry := self.last(kind)) and entry[3]) or {}
 
 
-def copy_of_messages(messages: Iterable[Data]) -> list[Data]:
-    """`private_copy`, several times as fast on a conversation, whose turns are mostly just text."""
-    return [
-        {**turn} if len(turn) == 2 and type(turn.get("content")) is str else private_copy(turn)
-        for turn in messages
-    ]
+class Entries(MutableSequence[Entry]):
+    """A log's records as tuples. Each is made when it is read, so changing one changes nothing."""
+
+    def __init__(self, log: RunLog) -> None:
+        self._log = log
+
+    def __repr__(self) -> str:
+        return repr(self[:])
+
+    def __len__(self) -> int:
+        return len(self._log.records)
+
+    def __getitem__(self, index: Any) -> Any:
+        found = self._log.records[index]
+        return list(map(entry_of, found)) if isinstance(index, slice) else entry_of(found)
+
+    def __setitem__(self, index: Any, given: Any) -> None:
+        changed = list(self._log.records)
+        changed[index] = map(record_of, given) if isinstance(index, slice) else record_of(given)
+        self._log.load(changed)
+
+    def __delitem__(self, index: Any) -> None:
+        changed = list(self._log.records)
+        del changed[index]
+        self._log.load(changed)
+
+    def insert(self, index: int, entry: Entry) -> None:
+        self[index:index] = [entry]
+
+    def append(self, entry: Entry) -> None:
+        self._log.records.append(record := record_of(entry))
+        self._log.state.apply(record)
+
+
+class JournalWriter(ABC):
+    """The half of a `Journal` that only the runtime calls."""
+
+    durable = False
+
+    @abstractmethod
+    def open(self, log: RunLog) -> bool:
+        """Own a new run. False if its id was ever used."""
+
+    @abstractmethod
+    def claim(self, log: RunLog) -> bool:
+        """Own an existing run, and bring its log up to date. False while another owner has it."""
+
+    def amending(self, log: RunLog) -> AbstractContextManager[object]:
+        """Inside this, events may be added to a run that the caller is not walking."""
+        return nullcontext()
+
+    @abstractmethod
+    def commit(self, log: RunLog) -> None:
+        """Make the events so far safe. It precedes every model call and every tool call."""
+
+    @abstractmethod
+    def release(self, log: RunLog, keep_until: float) -> None:
+        """Stop owning a run. It may be dropped after `keep_until`, in Unix time."""
+
+    def request_cancel(self, log: RunLog, by: str) -> AbstractContextManager[object]:
+        """Inside this, another process that is walking the run is asked to call its `cancel`."""
+        return nullcontext()
+
+    @abstractmethod
+    def account(self, budget: Budget) -> Account: ...
+
+    def credit(self, budget: Budget, picos: int) -> None:
+        """Give a budget back what the `charge_written_off` event that was just added names."""
+        self.account(budget).settle(0, -picos)
+
+    @abstractmethod
+    def lock(self, name: str, owner: str) -> bool: ...
+
+    @abstractmethod
+    def unlock(self, name: str, owner: str) -> None: ...
+
+    @abstractmethod
+    def block(self, log: RunLog, guard: str, effect_id: str) -> None:
+        """Keep all runs from what `guard` names, until the effect is settled."""
+
+    @abstractmethod
+    def unblock(self, log: RunLog, guard: str, effect_id: str) -> None:
+        """`guard` is empty if the effect's content was erased."""
+
+    @abstractmethod
+    def blocker(self, guard: str) -> str | None:
+        """The id of an unknown effect that blocks it."""

@@ -13,13 +13,14 @@ from typing import TYPE_CHECKING, NoReturn
 from .._errors import JournalError, RunStateError
 from .._models.prices import to_usd
 from ..forks import after_fork, before_fork, generation, new_lock
+from .account import Account, Balance
 from .accounts import Accounts
-from .budget import Account, Balance, Budget
-from .journal import FAILED, Journal
+from .budget import Budget
+from .journal import Journal
 from .log import RunLog
-from .spending import Charge, Spent, charges_of
-from .status import RunInfo, info_of, is_final, is_resumable, was_cancelled
-from .summary import Summary
+from .spending import Charge, Spent
+from .status import RunInfo, info_of
+from .summary import charges_of, has_effects
 
 if TYPE_CHECKING:
     from .shared_claims import SharedClaims
@@ -75,7 +76,7 @@ class MemoryJournal(Journal):
         """Whether it was left unfinished at a fork. `cursor` says which process started it."""
         if log.cursor is None or log.cursor == generation():
             return False
-        return log.run_id in self._keep_until or not is_final(log)
+        return log.run_id in self._keep_until or not log.state.is_final
 
     def find(self, run_id: str) -> RunLog | None:
         return self._runs.get(run_id)
@@ -104,7 +105,7 @@ class MemoryJournal(Journal):
         before: tuple[float, str] | None = None,
     ) -> Iterator[RunInfo]:
         logs = {
-            (log.entries[0][0], log.run_id): log for log in [*self._runs.values()] if log.entries
+            (log.start.at, log.run_id): log for log in [*self._runs.values()] if log.state.start
         }
         for place in sorted(logs, reverse=True):
             wanted = place[0] >= since and place[1].startswith(prefix)
@@ -140,16 +141,16 @@ class MemoryJournal(Journal):
             outer: str | None = run_id
             while outer is not None:  # an enclosing run needs it to know what is already done
                 found = log if outer == run_id else self.find(outer)
-                waits = outer in self._keep_until and not (found and was_cancelled(found))
+                waits = outer in self._keep_until and not (found and found.state.was_cancelled)
                 if waits or outer in self._owned:
                     raise RunStateError(
                         f"The run {outer!r} still needs it. Finish that run first, or cancel it."
                     )
-                parent = found and self.find(found.entries[0][2]["parent"])
+                parent = found and self.find(found.start.parent or "")
                 outer = parent.run_id if parent and parent.children.get(outer) is found else None
             for member in log.family():
                 self._forget_failures(member)
-                member.entries[:] = [(at, kind, data, None) for at, kind, data, _ in member.entries]
+                member.erase_content()
 
     def open(self, log: RunLog) -> bool:
         run_id, log.cursor = log.heading.run_id, generation()
@@ -192,7 +193,7 @@ class MemoryJournal(Journal):
             self._owned.discard(run_id)
             if run_id not in self._runs:  # a nested run that only its parent still holds
                 return
-            if not log.entries:  # it never began, so its id is free
+            if not log.records:  # it never began, so its id is free
                 del self._runs[run_id]
             elif keep_until:
                 self._keep_until[run_id] = keep_until
@@ -220,13 +221,17 @@ class MemoryJournal(Journal):
         log = self._runs.pop(run_id)
         self._forget_failures(log)
         # A run that a passing fault stopped before any effect may begin afresh under its id.
-        if log.chosen and (self._shared or not is_resumable(log) or Summary(log).effects):
+        if log.chosen and (self._shared or not log.state.is_resumable or has_effects(log)):
             self._dropped_ids.add(run_id)
-        for charge in charges_of(log):
-            self._dropped[charge[1:4]].add(charge.figures, charge.calls)
+        for call in log.state.model_calls.values():
+            if call.booked is not None:
+                spent = self._dropped[call.booked.model, log.heading.capability, log.start.identity]
+                spent.add_call(call.booked)
+                if call.written_off is not None:
+                    spent.write_off(call.written_off)
 
     def account(self, budget: Budget) -> Account:
-        return self._accounts.join(budget, Account)
+        return self._accounts.join(budget.name, budget._accounts)
 
     def lock(self, name: str, owner: str) -> bool:
         with self._mutex:
@@ -263,9 +268,9 @@ class MemoryJournal(Journal):
                 del self._blocks[guard]
 
     def _forget_failures(self, log: RunLog) -> None:
-        for _, kind, data, content in log.entries if self._guards else ():
-            if kind == "effect_settled" and data.get("failed") and content:
-                self._lift(FAILED + content["guard"], data["effect"])
+        for name, effect in log.state.effects.items():
+            if effect.status == "failed" and name in self._guards:
+                self._lift("", name)
 
     def blocker(self, guard: str) -> str | None:
         with self._mutex:

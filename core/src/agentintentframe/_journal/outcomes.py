@@ -11,16 +11,15 @@ from pydantic_core import to_json
 from .._checks.assessment import SelfAssessment
 from .._checks.validator import ValidationReport
 from .._codes import Reason, RefusedAt
+from .._copies import copy_of_messages, private_copy
 from .._errors import RunStateError
 from .._frames.frame import RequestFrame
 from .._models.messages import Message
 from .._models.prices import to_usd
 from .._policy.decision import Decision
-from .log import RunLog, copy_of_messages, private_copy
-from .status import is_resumable
-from .summary import Approval, Effect, Summary
-
-ENDINGS = ("handoff", "refuse", "escalate")
+from . import records
+from .log import RunLog
+from .summary import Approval, Effect, decisions_in, effects_in, open_approvals_in, spent_in
 
 
 @dataclass(slots=True)
@@ -90,6 +89,7 @@ class RefusalFrame(_Outcome):
 
     `retryable` says that a new run may help and is safe, which it never is after an effect.
     `resumable` says that a passing fault stopped this run, and that `resume` goes on with it.
+    `budget` is the name of the shared budget that ran out, if one did.
     """
 
     refused_at: RefusedAt
@@ -98,6 +98,7 @@ class RefusalFrame(_Outcome):
     retryable: bool
     reasons: list[Reason] = field(repr=False)
     resumable: bool = False
+    budget: str | None = None
 
     status: ClassVar[str] = "refused"
     fulfilled: ClassVar[Literal[False]] = False
@@ -149,38 +150,41 @@ def _as_json(value: Any) -> Any:
 
 
 def outcome_of(log: RunLog) -> Outcome:
-    entry = log.last("suspend", *ENDINGS)
-    assert entry is not None
-    _, kind, data, content = entry
-    summary = Summary(log)
+    """The outcome of a run that has one. Raises `RunStateError` if its answer was erased."""
+    ending, spent = log.state.ending, spent_in(log)
+    assert ending is not None
     usage = Usage(
-        data["attempts"],
-        summary.model_calls,
-        summary.input_tokens,
-        summary.output_tokens,
-        to_usd(summary.cost_picos),
-        summary.estimated,
-        to_usd(summary.estimated_picos),
+        ending.attempts,
+        spent.model_calls,
+        spent.input_tokens,
+        spent.output_tokens,
+        to_usd(spent.cost_picos),
+        spent.estimated,
+        to_usd(spent.estimated_picos),
     )
-    decisions, effects = list(summary.decisions.values()), list(summary.effects.values())
-    blocks = list(data["would_block"]) if "would_block" in data else None
+    decisions, effects = (decisions_in(log), effects_in(log)) if log.state.activity else ([], [])
+    blocks = None if ending.would_block is None else list(ending.would_block)
     common = (log.heading.run_id, log.heading.trace_id, usage, decisions, effects, blocks)
-    if kind == "handoff":
-        if content is None:
+    if not isinstance(ending, records.Unfulfilled):
+        if (given := log.state.answer) is None:
             raise RunStateError(f"The run {log.run_id!r} was fulfilled, but its answer was erased.")
-        value, history = private_copy(content["data"]), copy_of_messages(content["history"])
-        return ResultFrame(*common, content["answer"], value, content["assessment"], history)
-    resumable = is_resumable(log)
-    reasons = [Reason(**reason | {"resumable": resumable}) for reason in data["reasons"]]
-    codes, message = list(data["codes"]), " ".join(reason.message for reason in reasons)
-    if kind == "suspend":
-        return PendingFrame(*common, codes, message, summary.awaited(data["approvals"]))
-    may_help = all(reason.retryable for reason in reasons)
-    if effects:
-        reasons = [replace(reason, retryable=False) for reason in reasons]
+        data, history = private_copy(given.data), copy_of_messages(given.history)
+        return ResultFrame(*common, given.answer, data, given.assessment, history)
+    codes, message = list(ending.codes), " ".join(reason.message for reason in ending.reasons)
+    if isinstance(ending, records.Suspend):
+        awaited = {approval.id: approval for approval in open_approvals_in(log)}
+        approvals = [awaited[asked] for asked in ending.approvals if asked in awaited]
+        return PendingFrame(*common, codes, message, approvals)
+    assert ending.refused_at is not None
+    resumable, may_help = log.state.is_resumable, all(r.retryable for r in ending.reasons)
+    reasons = [
+        replace(reason, retryable=bool(reason.retryable) and not effects, resumable=resumable)
+        for reason in ending.reasons
+    ]
     message += _advice(may_help, resumable, bool(effects))
-    retryable = may_help and not effects
-    return RefusalFrame(*common, data["refused_at"], codes, message, retryable, reasons, resumable)
+    shortfall = ending.shortfall if isinstance(ending, records.Escalate) else None
+    verdict = may_help and not effects, reasons, resumable, shortfall and shortfall["budget"]
+    return RefusalFrame(*common, ending.refused_at, codes, message, *verdict)
 
 
 def _advice(may_help: bool, resumable: bool, has_effects: bool) -> str:
@@ -191,16 +195,19 @@ def _advice(may_help: bool, resumable: bool, has_effects: bool) -> str:
 
 
 def state_of(log: RunLog) -> ExecutionState:
-    outcome = outcome_of(log)
-    contents = [(kind, content) for _, kind, _, content in log.entries if content]
-    errors = [content["error"] for _, content in contents if content.get("error")]
+    outcome, state = outcome_of(log), log.state
+    if state.request is None:
+        raise RunStateError(f"The content of the run {log.run_id!r} was erased.")
+    errors = (getattr(record.content, "error", None) for record in reversed(log.records))
+    prompt = state.prompts[max(state.prompts)].content if state.prompts else None
+    drafts = [judged.content for judged in state.validations if judged.content]
     return ExecutionState(
         outcome,
-        log.content_of("run_started")["frame"],
+        state.request.frame,
         outcome.usage.attempts,
-        log.content_of("build_prompt").get("prompt"),
-        log.content_of("validate").get("report"),
-        dict(log.content_of("resolve_context").get("artifacts", {})),
-        [content["draft"] for kind, content in contents if kind == "validate"],
-        errors[-1] if errors else None,
+        prompt.prompt if prompt else None,
+        drafts[-1].report if drafts else None,
+        dict(state.artifacts.artifacts) if state.artifacts else {},
+        [each.draft for each in drafts],
+        next(filter(None, errors), None),
     )

@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 from .._errors import JournalError
-from .budget import Account, Fit
+from .account import Account, Fit
 from .shared_table import Table
 
 _FIGURES = [name for name in Account.__slots__ if not name.startswith("_")]

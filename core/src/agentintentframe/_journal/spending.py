@@ -1,15 +1,16 @@
-"""What model calls cost, read from a run's events."""
+"""Sums of what model calls cost."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
-from .log import Data, RunLog
-
-AMOUNTS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "cost_picos")
+from . import records
 
 
 class Spent:
-    """A running sum of model calls, less the charges that were written off."""
+    """A running sum of model calls, less the charges that were written off. Money is picodollars.
+
+    `estimated_picos` is the part of the cost that no provider's figures stand behind.
+    """
 
     __slots__ = (
         "cache_write_tokens",
@@ -29,27 +30,41 @@ class Spent:
         self.estimated_picos = self.written_off_picos = 0
         self.estimated = False
 
-    def add(self, call: Data, calls: int = 1) -> None:
-        """`call` is a model_call event's metadata, or a `Charge`'s figures for `calls` of them."""
-        self.model_calls += calls
-        self.input_tokens += call["input_tokens"]
-        self.output_tokens += call["output_tokens"]
-        self.cached_tokens += call["cached_tokens"]
-        self.cache_write_tokens += call["cache_write_tokens"]
-        self.cost_picos += call["cost_picos"]
-        if call["estimated"]:
-            self.estimated, is_sum = True, "estimated_picos" in call
-            self.estimated_picos += call["estimated_picos" if is_sum else "cost_picos"]
-            self.written_off_picos += call.get("written_off_picos", 0)
+    def add_call(self, call: records.ModelCall) -> None:
+        self._add_amounts(call, 1)
+        self.model_calls += 1
+        if call.estimated:
+            self.estimated = True
+            self.estimated_picos += call.cost_picos
 
-    def figures(self) -> Data:
+    def write_off(self, call: records.ChargeWrittenOff) -> None:
+        self._add_amounts(call, -1)
+        self.estimated_picos -= call.cost_picos
+        self.written_off_picos += call.cost_picos
+
+    def add(self, other: "Spent") -> None:
+        self._add_amounts(other, 1)
+        self.model_calls += other.model_calls
+        self.estimated |= other.estimated
+        self.estimated_picos += other.estimated_picos
+        self.written_off_picos += other.written_off_picos
+
+    def figures(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in Spent.__slots__}
+
+    def _add_amounts(self, other: "records.Billed | Spent", sign: int) -> None:
+        self.input_tokens += sign * other.input_tokens
+        self.output_tokens += sign * other.output_tokens
+        self.cached_tokens += sign * other.cached_tokens
+        self.cache_write_tokens += sign * other.cache_write_tokens
+        self.cost_picos += sign * other.cost_picos
 
 
 class Charge(NamedTuple):
-    """One model call or, with no `run_id`, the sum of calls whose runs were dropped.
+    """What a journal gives the ledger: one model call, whose `figures` are its event's metadata.
 
-    A write-off is a charge of no `calls`, whose amounts are negative.
+    With no `run_id` it is the sum of `calls` whose runs were dropped. A write-off is a charge of no
+    calls, whose amounts are negative. Those two have the figures of a `Spent`.
     """
 
     run_id: str | None
@@ -57,32 +72,11 @@ class Charge(NamedTuple):
     capability: str
     identity: str
     calls: int
-    figures: Data
+    figures: Mapping[str, Any]
 
 
-def reversal_of(write_off: Data) -> Data:
-    """The figures that cancel the call which a `charge_written_off` event names."""
-    figures = {name: -write_off[name] for name in AMOUNTS}
-    return figures | {"estimated": True, "written_off_picos": write_off["cost_picos"]}
-
-
-def charges_of(log: RunLog) -> Iterator[Charge]:
-    whose = log.heading.capability, log.identity if log.calls else ""
-    for call in log.calls:
-        yield Charge(log.run_id, call["model"], *whose, 1, call)
-    for write_off in write_offs_in(log):
-        yield Charge(log.run_id, write_off["model"], *whose, 0, reversal_of(write_off))
-
-
-def write_offs_in(log: RunLog) -> list[Data]:
-    return [data for _, kind, data, _ in log.entries if kind == "charge_written_off"]
-
-
-def unanswered_calls(log: RunLog) -> list[Data]:
-    """The run's calls that got no reply and still stand at their reservation.
-
-    One that was lost in a crash is left out: its budget may have been charged its real cost.
-    """
-    gone = {write_off["call"] for write_off in write_offs_in(log)}
-    failed = (call for call in log.calls if call["failure"] not in (None, "LOST"))
-    return [call for call in failed if call["cost_picos"] and call["call"] not in gone]
+def reversal_of(write_off: records.ChargeWrittenOff) -> dict[str, Any]:
+    """The figures of the charge that cancels a call which was written off."""
+    spent = Spent()
+    spent.write_off(write_off)
+    return spent.figures()

@@ -1,15 +1,19 @@
-"""What a run has done so far, folded from its events and those of the runs nested in it."""
+"""What a run has done together with the runs nested in it, as its callers are shown it."""
 
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from .._copies import private_copy
 from .._policy.decision import Decision
-from .log import Data, RunLog, private_copy
-from .spending import Spent, reversal_of
-from .status import has_ended, info_of
+from . import records
+from .entries import metadata_of
+from .log import RunLog
+from .spending import Charge, Spent, reversal_of
+from .state import Activity, ApprovalState, EffectState, ToolCallState
 
 
 @dataclass(slots=True)
@@ -48,122 +52,112 @@ class Approval:
         return self.state in ("open", "approved") and time.time() > self.expires_at
 
 
-class Summary(Spent):
-    __slots__ = ("approvals", "decisions", "effects")
-
-    def __init__(self, log: RunLog) -> None:
-        Spent.__init__(self)
-        self.decisions: dict[tuple[str, int], Decision] = {}
-        self.effects: dict[str, Effect] = {}
-        self.approvals: dict[str, Approval] = {}
-        self._fold(log)
-        if self.decisions:
-            self.decisions = {k: d for k, d in self.decisions.items() if d is not _UNDECIDED}
-
-    def _fold(self, log: RunLog) -> None:
-        for call in log.calls:
-            self.add(call)
-        for entry in log.entries:
-            if entry[1] in _FOLDS:
-                _FOLDS[entry[1]](self, log, entry[2], entry[3] or {})
-
-    def _nested_run(self, log: RunLog, data: Data, content: Data) -> None:
-        self._fold(log.children[data["nested_run_id"]])
-
-    def _tool_deferred(self, log: RunLog, data: Data, content: Data) -> None:
-        self.decisions[log.run_id, data["call"]] = _UNDECIDED  # it keeps its place in the order
-
-    def _tool_decided(self, log: RunLog, data: Data, content: Data) -> None:
-        self.decisions[log.run_id, data["call"]] = Decision(
-            data["action"],
-            content.get("name") or data["tool"],
-            list(data["rule_ids"]),
-            list(content.get("reasons", ())),
-            # A model may hand its whole answer to a tool that it has made up.
-            None if data["tool"] == "(unknown)" else private_copy(content.get("args")),
-            data["approved_by"],
-        )
-        if data["approved_by"] and data["action"] == "allow":
-            self.approvals[data["approval"]].state = "used"
-
-    def _effect_started(self, log: RunLog, data: Data, content: Data) -> None:
-        effect = Effect(data["effect"], data["tool"], private_copy(content.get("args")))
-        self.effects[effect.id] = effect
-
-    def _effect_settled(self, log: RunLog, data: Data, content: Data) -> None:
-        if data["happened"]:
-            args = private_copy(content.get("args"))
-            done = Effect(data["effect"], data["tool"], args, "done", content.get("text"))
-            done.status = "failed" if data.get("failed") else "done"
-            self.effects[done.id] = done
+def activity_of(log: RunLog) -> Iterator[tuple[RunLog, Activity]]:
+    """Calls, effects and approvals in order, each with its run, nested runs' included."""
+    for item in list(log.state.activity):
+        if isinstance(item, records.NestedRun):
+            yield from activity_of(log.children[item.nested_run_id])
         else:
-            self.effects.pop(data["effect"], None)
+            yield log, item
 
-    def _approval_requested(self, log: RunLog, data: Data, content: Data) -> None:
-        self.approvals[data["approval"]] = approval_of(log.run_id, data, content)
 
-    def _approval_answered(self, log: RunLog, data: Data, content: Data) -> None:
-        take_answer(self.approvals[data["approval"]], data, content)
+def spent_in(log: RunLog) -> Spent:
+    if not log.children:
+        return log.state.spent
+    total = Spent()
+    for member in log.family():
+        total.add(member.state.spent)
+    return total
 
-    def _charge_written_off(self, log: RunLog, data: Data, content: Data) -> None:
-        self.add(reversal_of(data), calls=0)
 
-    def _review_used(self, log: RunLog, data: Data, content: Data) -> None:
-        self.approvals[data["approval"]].state = "used"
+def charges_of(log: RunLog) -> Iterator[Charge]:
+    """The run's own model calls and write-offs, for the ledger."""
+    for call in list(log.state.model_calls.values()):
+        if call.booked is not None:
+            whose = log.run_id, call.booked.model, log.heading.capability, log.start.identity
+            yield Charge(*whose, 1, metadata_of(call.booked))
+            if call.written_off is not None:
+                yield Charge(*whose, 0, reversal_of(call.written_off))
 
-    @property
-    def unknown_effects(self) -> list[Effect]:
-        return [effect for effect in self.effects.values() if effect.status == "unknown"]
 
-    def awaited(self, approval_ids: list[str]) -> list[Approval]:
-        """Those of these approvals that still want an answer."""
-        approvals = (self.approvals[approval_id] for approval_id in approval_ids)
-        return [a for a in approvals if a.state == "open" and not a.expired]
+def decisions_in(log: RunLog) -> list[Decision]:
+    calls = (item for _, item in activity_of(log) if isinstance(item, ToolCallState))
+    return [_decision_of(call.latest) for call in calls if call.latest is not None]
+
+
+def effects_in(log: RunLog) -> list[Effect]:
+    """The side effects that happened, or may have."""
+    effects = (item for _, item in activity_of(log) if isinstance(item, EffectState))
+    return [_effect_of(effect) for effect in effects if effect.status != "undone"]
+
+
+def has_effects(log: RunLog) -> bool:
+    return any(e.status != "undone" for run in log.family() for e in [*run.state.effects.values()])
+
+
+def unknown_effects_in(log: RunLog) -> list[Effect]:
+    effects = (item for _, item in activity_of(log) if isinstance(item, EffectState))
+    return [_effect_of(effect) for effect in effects if effect.is_open]
+
+
+def approvals_in(log: RunLog) -> dict[str, Approval]:
+    asked = ((run, item) for run, item in activity_of(log) if isinstance(item, ApprovalState))
+    return {item.question.approval: approval_of(run, item) for run, item in asked}
+
+
+def open_approvals_in(log: RunLog) -> list[Approval]:
+    return [a for a in approvals_in(log).values() if a.state == "open" and not a.expired]
 
 
 def awaited_in(log: RunLog) -> list[Approval | Effect]:
     """The open approvals and unknown effects of a run that is not under way, nested ones' too."""
-    summary = Summary(log)
-    approvals = [] if has_ended(log) else summary.awaited(list(summary.approvals))
-    return [*approvals, *summary.unknown_effects]
+    return [*([] if log.state.has_ended else open_approvals_in(log)), *unknown_effects_in(log)]
 
 
 def has_lapsed(log: RunLog) -> bool:
-    """It waits only for approvals whose time is over, so any runtime may end it."""
-    if not log.entries or info_of(log).status != "pending":
+    """Whether the run waits only for approvals that have expired, so any runtime may end it."""
+    if log.state.status != "pending" or not isinstance(stop := log.state.stop, records.Suspend):
         return False
-    summary, (_, _, pause, _) = Summary(log), log.last("suspend") or log.entries[-1]
-    ends = [summary.approvals[asked].expires_at for asked in pause["approvals"]]
-    return bool(ends) and max(ends) < time.time() and not summary.unknown_effects
+    approvals = approvals_in(log)
+    ends = [approvals[asked].expires_at for asked in stop.approvals]
+    return bool(ends) and max(ends) < time.time() and not unknown_effects_in(log)
 
 
-def approval_of(run_id: str, data: Data, content: Data) -> Approval:
+def approval_of(log: RunLog, state: ApprovalState) -> Approval:
+    question, answer = state.question, state.answer
+    shown = question.content
     return Approval(
-        data["approval"],
-        run_id,
-        data["tool"],
-        private_copy(content.get("args")),
-        list(data["rule_ids"]),
-        list(content.get("reasons", ())),
-        private_copy(content.get("facts")),
-        data["expires_at"],
+        question.approval,
+        log.run_id,
+        question.tool,
+        shown and private_copy(shown.args),
+        list(question.rule_ids),
+        list((shown and shown.reasons) or ()),
+        shown and private_copy(shown.facts),
+        question.expires_at,
+        state.status,
+        answer.by if answer else None,
+        (answer and answer.content and answer.content.reason) or "",
     )
 
 
-def take_answer(approval: Approval, data: Data, content: Data) -> None:
-    approval.state = "approved" if data["approved"] else "rejected"
-    approval.by, approval.note = data["by"], content.get("reason", "")
+def _decision_of(record: records.ToolDecided) -> Decision:
+    call = record.content
+    return Decision(
+        record.action,
+        (call and call.name) or record.tool,
+        list(record.rule_ids),
+        list((call and call.reasons) or ()),
+        # A model may hand its whole answer to a tool that it has made up.
+        private_copy(call.args) if call and record.tool != "(unknown)" else None,
+        record.approved_by,
+    )
 
 
-_UNDECIDED = Decision("ask", "", [], [])
-_FOLDS = {
-    "tool_deferred": Summary._tool_deferred,
-    "nested_run": Summary._nested_run,
-    "tool_decided": Summary._tool_decided,
-    "effect_started": Summary._effect_started,
-    "effect_settled": Summary._effect_settled,
-    "approval_requested": Summary._approval_requested,
-    "approval_answered": Summary._approval_answered,
-    "review_used": Summary._review_used,
-    "charge_written_off": Summary._charge_written_off,
-}
+def _effect_of(state: EffectState) -> Effect:
+    record, call = state.record, state.record.content
+    effect = Effect(record.effect, record.tool, call and private_copy(call.args))
+    if not state.is_open:
+        effect.status = "failed" if state.status == "failed" else "done"
+        effect.result = call.text if call else None
+    return effect

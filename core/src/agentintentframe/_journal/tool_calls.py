@@ -9,9 +9,12 @@ from functools import cached_property
 from typing import Any
 
 from .._checks.check import CallRecord
+from .._copies import private_copy
 from .._tools.arguments import InvalidArguments, parse_arguments
 from .._tools.tool import plain_name
-from .log import Data, Entry, RunLog, private_copy
+from . import contents, records
+from .log import RunLog
+from .state import EffectState, RunState, ToolCallState
 
 _WATCHED = "_Observed"  # the executor of a `Watch`
 
@@ -44,47 +47,49 @@ class CallsOnRecord(Sequence[CallRecord]):
 
 
 def _calls_of(log: RunLog, attempt: float, events: int | None) -> list[CallRecord]:
-    calls: dict[object, CallRecord] = {}  # in the order in which they were first decided
-    reached = 1  # the attempt, for events that don't name theirs
-    for number, (_, kind, data, content) in enumerate(log.entries[:events]):
-        reached = data.get("attempt") or reached
-        if reached > attempt:
-            continue
-        if kind == "nested_run":
-            inner = _calls_of(log.children[data["nested_run_id"]], float("inf"), None)
-            calls |= {(number, place): call for place, call in enumerate(inner)}
-        elif content is None:  # it was erased
-            continue
-        elif kind == "calls_recalled":
-            for place, made in enumerate(content["calls"]):
-                calls[number, place] = _record(made["tool"], made, not made.get("failed"))
-        elif kind == "tool_decided":
-            earlier = calls.get(data["call"])
-            if not (earlier and earlier.completed):
-                calls[data["call"]] = _record(content["name"], content, completed=False)
-        elif kind == "tool_result":
-            calls[data["call"]] = _record(data["tool"], content, not data["error"])
-        elif kind == "effect_settled":  # one that turned out to have run twice has no number
-            completed = data["happened"] and not data.get("failed")
-            calls[data["call"] or data["effect"]] = _record(data["tool"], content, completed)
-    if log.entries and log.entries[0][2].get("executor") == _WATCHED:
-        return _with_results_shown(list(calls.values()), log.entries[:events])
-    return list(calls.values())
+    state, calls = log.state, list[CallRecord]()
+    if events is not None:
+        state = RunState()
+        for record in log.records[:events]:
+            state.apply(record)
+    for item in list(state.activity):
+        match item:
+            case records.NestedRun() if item.attempt <= attempt:
+                calls += _calls_of(log.children[item.nested_run_id], float("inf"), None)
+            case records.CallsRecalled(content=contents.Recalled(calls=made)):
+                calls += [_record(call.tool, call, completed=not call.failed) for call in made]
+            case ToolCallState(latest=records.ToolDecided(content=contents.Proposal() as proposal)):
+                if item.first.attempt <= attempt:
+                    calls.append(
+                        _outcome_of(item.outcome) or _record(proposal.name, proposal, False)
+                    )
+            case EffectState(record=records.EffectSettled(call=None) as twice):  # it ran twice
+                calls += filter(None, [_outcome_of(twice) if twice.attempt <= attempt else None])
+    if state.start is not None and state.start.executor == _WATCHED:
+        return _with_results_shown(calls, state)
+    return calls
 
 
-def _with_results_shown(calls: list[CallRecord], entries: list[Entry]) -> list[CallRecord]:
+def _outcome_of(record: records.ToolReturned | records.EffectSettled | None) -> CallRecord | None:
+    if record is None or record.content is None:
+        return None
+    if isinstance(record, records.ToolReturned):
+        return _record(record.tool, record.content, not record.error)
+    return _record(record.tool, record.content, record.happened and not record.failed)
+
+
+def _with_results_shown(calls: list[CallRecord], state: RunState) -> list[CallRecord]:
     """An application that is only watched runs its tools itself. Their results are on record all
     the same, in the requests that showed them to the model."""
-    asked: dict[str, Data] = {}
+    asked: dict[str, dict[str, Any]] = {}
     shown: dict[str, dict[tuple[str, str], CallRecord]] = {}  # a request may repeat earlier turns
-    for _, kind, _, content in entries:
-        request = content["request"] if kind == "model_call" and content else None
-        for turn in request["messages"] if request else ():
+    for sent in state.booked_calls:
+        for turn in sent.content.request.get("messages", ()) if sent.content else ():
             asked |= {call["id"]: call for call in turn.get("tool_calls", ())}
             if call := asked.pop(turn.get("tool_call_id", ""), None):
                 with suppress(InvalidArguments):
-                    told = {"args": parse_arguments(call["args"]), "text": turn["content"]}
-                    seen = _record(call["name"], told, completed=not turn.get("is_error"))
+                    args, completed = parse_arguments(call["args"]), not turn.get("is_error")
+                    seen = CallRecord(call["name"], args, completed, turn["content"])
                     shown.setdefault(plain_name(seen.tool), {})[call["id"], seen.result] = seen
     filled = []
     for made in reversed(calls):  # the conversation may begin with earlier runs' calls
@@ -93,6 +98,6 @@ def _with_results_shown(calls: list[CallRecord], entries: list[Entry]) -> list[C
     return filled[::-1]
 
 
-def _record(tool: str, content: Data, completed: bool) -> CallRecord:
-    args = content["args"] if isinstance(content["args"], dict) else {}
-    return CallRecord(tool, private_copy(args), completed, content.get("text", ""))
+def _record(tool: str, call: contents.Call, completed: bool) -> CallRecord:
+    args = call.args if isinstance(call.args, dict) else {}
+    return CallRecord(tool, private_copy(args), completed, call.text or "")

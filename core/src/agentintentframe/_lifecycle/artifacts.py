@@ -9,7 +9,7 @@ from .._codes import Reason, raised
 from .._errors import ConfigError
 from .._frames.frame import RequestFrame
 from .._gate.latch import Latch
-from .._steps import Call, OutOfTime, Steps, Twins
+from .._steps import Call, Callee, OutOfTime, Steps
 
 
 class ArtifactStore(Protocol):
@@ -36,33 +36,33 @@ class CallableArtifactStore:
     """Fetch with a function, sync or async, of the id."""
 
     def __init__(self, fn: Callable[[str], Any]) -> None:
-        self._twins = Twins.of(fn)
+        self._callee = Callee.of(fn)
 
     def fetch(self, artifact_id: str) -> str | bytes | None:
-        return Call(self._twins, (artifact_id,)).run()  # type: ignore[no-any-return]
+        return Call(self._callee, (artifact_id,)).run()  # type: ignore[no-any-return]
 
     async def afetch(self, artifact_id: str) -> str | bytes | None:
-        return await Call(self._twins, (artifact_id,)).arun()  # type: ignore[no-any-return]
+        return await Call(self._callee, (artifact_id,)).arun()  # type: ignore[no-any-return]
 
 
-def source_of(store: object) -> dict[str, Any] | Twins:
+def source_of(store: object) -> dict[str, Any] | Callee:
     """A real dict is read in place; anything else may block."""
     if type(store) is InMemoryArtifactStore:
         store = store.documents
     if type(store) is dict:
         return store
     if isinstance(store, Mapping):
-        return Twins(store.get, None)
-    if (twins := Twins.on(store, "fetch")) is None:
+        return Callee(store.get, None)
+    if (callee := Callee.on(store, "fetch")) is None:
         raise ConfigError(
             "artifacts= takes a dict of id to text, or an object with fetch(artifact_id). "
             "Wrap a function in aif.CallableArtifactStore."
         )
-    return twins
+    return callee
 
 
 def fetch_artifacts(
-    frame: RequestFrame, source: dict[str, Any] | Twins, latch: Latch
+    frame: RequestFrame, source: dict[str, Any] | Callee, latch: Latch
 ) -> Steps[dict[str, str]]:
     """The text of each artifact, by id. Stops the run if one cannot be had."""
     texts: dict[str, str] = {}

@@ -1,6 +1,6 @@
 """The stages of one attempt: invoke, validate and repair."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,19 +13,20 @@ from .._current import current_gate
 from .._errors import RunStopped
 from .._executors.callable import completion_of
 from .._executors.contract import Invocation
-from .._gate.handlers import unknown_effect
+from .._executors.prompt_view import Correction, defused
 from .._gate.replies import reason_for
 from .._gate.sizing import json_text
+from .._journal import contents, records
 from .._journal.log import RunLog
+from .._journal.state import EffectState
 from .._journal.tool_calls import CallsOnRecord
 from .._models.completion import Completion
 from .._models.messages import TRUNCATED, Message, ModelRequest, ModelResponse
-from .._steps import Call, OutOfTime, Steps, Twins
+from .._steps import Call, Callee, OutOfTime, Steps
 from .._tokens import encodable, words_in
 from .earlier_verdicts import earlier_rejection
 from .prepare import readmit
 from .run import Run
-from .view import Correction, defused
 
 _MOST_CHARS_CHECKED_INLINE = 100_000
 _MOST_DRAFT_CHARS = 4000
@@ -34,20 +35,19 @@ _MOST_DONE_CHARS = 500
 
 
 def open_attempt(run: Run, effects_off: bool) -> None:
-    run.gate._begin_attempt(run.attempt, effects_off)
-    run.gate._readmit = partial(readmit, run)
+    """A watched call opens its attempt before `invoke` does."""
+    run.gate.begin_attempt(run.attempt, effects_off, partial(readmit, run))
 
 
 def invoke(run: Run) -> Steps[str]:
-    gate, latch = run.gate, run.gate._latch
+    gate, latch = run.gate, run.gate.latch
     invocation = _invocation_of(run)
-    if gate._readmit is None:  # a watched call's attempt is open already
-        open_attempt(run, effects_off=bool(invocation.view.done))
+    open_attempt(run, effects_off=bool(invocation.view.done))
     completion, ours = None, True
     outer = current_gate.set(gate)
     try:
         if run.history and run.attempt == 1 and run.terms.permitted:
-            gate._recall_history(run.history)
+            gate.recall_history(run.history)
         completion = yield from _execute(run, invocation)
     except OutOfTime:
         latch.out_of_time()
@@ -55,15 +55,13 @@ def invoke(run: Run) -> Steps[str]:
         ours = latch.reason is not None or isinstance(error, RunStopped)
         latch.stop(*reason_for(error, "The executor"))
     finally:
-        gate._readmit = None  # or the run and its gate would keep each other alive
         if current_gate.get() is gate:  # an abandoned coroutine is closed in another context
             current_gate.reset(outer)
-    if gate._models.passed or not ours:
+    if gate.was_metered or not ours:
         run.attempts_made = run.attempt
-    if gate._effect_in_flight():
-        latch.stop(unknown_effect("a tool"))
+    gate.end_attempt()
     if latch.reason is not None or completion is None:
-        return run.record("invoke", _stop_signal(run), {})
+        return run.record(records.Invoke(), _stop_signal(run))
 
     run.draft, run.assessment = encodable(completion.text), NO_ASSESSMENT
     run.interim = completion.interim
@@ -74,10 +72,10 @@ def invoke(run: Run) -> Steps[str]:
     elif invocation.wants_assessment:
         run.draft, run.assessment = split_assessment(run.draft)
     if completion.finish_reason and completion.finish_reason.lower() in TRUNCATED:
-        gate._models.truncated = True
+        gate.mark_truncated()
     if run.attempt == 1:
         run.conversation = [*run.history, {"role": "user", "content": run.prompt}]
-    return run.record("invoke", "answered", {})
+    return run.record(records.Invoke(), "answered")
 
 
 def _invocation_of(run: Run) -> Invocation:
@@ -108,31 +106,30 @@ def _turns_of(run: Run) -> Sequence[Message]:
 
 
 def _execute(run: Run, invocation: Invocation) -> Steps[Completion]:
-    executor = run.deployment.executor
-    if executor.single_call:
+    if run.deployment.executor.single_call:
         return _execute_as_one_call(run, invocation)
-    if executor.steps is not None and run.gate._latch.remaining() is None:
-        return executor.steps(invocation)
     return _execute_gated(run, invocation)
 
 
 def _execute_as_one_call(run: Run, invocation: Invocation) -> Steps[Completion]:
-    twins = run.deployment.executor.twins
-    response = yield from run.gate._models.call(
+    callee = run.deployment.executor.callee
+    response = yield from run.gate.model_steps(
         _as_one_request(run, invocation),
-        lambda settings: Call(twins, (invocation,), timeout=settings.timeout),
+        lambda settings: Call(callee, (invocation,), timeout=settings.timeout),
         _as_one_response,
     )
     return response.native  # type: ignore[no-any-return]
 
 
 def _execute_gated(run: Run, invocation: Invocation) -> Steps[Completion]:
-    twins, latch, models = run.deployment.executor.twins, run.gate._latch, run.gate._models
-    models.require_room()
-    models.passed |= not run.deployment.executor.calls_models  # so there is nothing to book
-    completion = completion_of((yield Call(twins, (invocation,), timeout=latch.remaining())))
-    if not models.passed and latch.reason is None:
-        models.book_unseen(_as_one_request(run, invocation), _as_one_response(completion))
+    executor, gate = run.deployment.executor, run.gate
+    gate.require_room()
+    if not executor.calls_models:  # so there is nothing to book
+        gate.mark_metered()
+    answer = yield Call(executor.callee, (invocation,), timeout=gate.latch.remaining())
+    completion = completion_of(answer)
+    if not gate.was_metered and gate.stopped is None:
+        gate.book_unseen(_as_one_request(run, invocation), _as_one_response(completion))
     return completion
 
 
@@ -157,21 +154,21 @@ def _as_one_response(result: Any) -> ModelResponse:
 
 def _stop_signal(run: Run) -> str:
     """An effect that nobody can vouch for outranks any refusal: the run must wait for a person."""
-    run.gate._close()
-    reason = run.gate._latch.reason
+    run.gate.close()
+    reason = run.gate.latch.reason
     assert reason is not None
-    waiting = CODES[reason.code].refused_at is None or run.gate._family_deeds().unknown
+    waiting = CODES[reason.code].refused_at is None or run.gate.has_unknown_effect()
     return "pending" if waiting else "stopped"
 
 
 def validate(run: Run) -> str | Steps[str]:
     calls = CallsOnRecord(run.log, run.attempt)
     ctx = CheckContext(run.draft, run.assessment, run.artifacts, None, calls)
-    if run.interim and not run.gate._models.truncated:
-        return run.record("validate", "passed", {"passed": True, "checks": [], "interim": True})
+    if run.interim and not run.gate.truncated:
+        return run.record(records.Validate(passed=True, checks=[], interim=True), "passed")
     if run.recorded and (verdicts := earlier_rejection(run)):
         return _conclude(run, ctx, verdicts)
-    if run.gate._latch.remaining() is not None and (
+    if run.gate.latch.remaining() is not None and (
         run.log.size > _MOST_CHARS_CHECKED_INLINE or not all(c.check.pure for c in run.criteria)
     ):
         return _validate_in_time(run, ctx)
@@ -184,18 +181,18 @@ def _judge_all(run: Run, ctx: CheckContext) -> list[CheckResult]:
 
 def _validate_in_time(run: Run, ctx: CheckContext) -> Steps[str]:
     """A custom check may block and a long text takes a while, and the deadline must hold."""
-    latch = run.gate._latch
+    latch = run.gate.latch
     try:
-        results = yield Call(Twins(_judge_all, None), (run, ctx), timeout=latch.remaining())
+        results = yield Call(Callee(_judge_all, None), (run, ctx), timeout=latch.remaining())
     except OutOfTime:
         latch.out_of_time()
-        data = {"passed": False, "checks": []}
-        return run.record("validate", "stopped", data, {"draft": run.draft})
+        unjudged = contents.Draft(draft=run.draft)
+        return run.record(records.Validate(passed=False, checks=[], content=unjudged), "stopped")
     return _conclude(run, ctx, results)
 
 
 def _conclude(run: Run, ctx: CheckContext, results: list[CheckResult]) -> str:
-    truncated = run.gate._models.truncated
+    truncated = run.gate.truncated
     if truncated:
         results.insert(0, _cut_off(run))
     elif not run.draft or run.draft.isspace():
@@ -207,21 +204,16 @@ def _conclude(run: Run, ctx: CheckContext, results: list[CheckResult]) -> str:
     if failures and run.terms.observed:
         signal = "passed"
         for failure, reason in zip(failures, _reasons(run, failures), strict=True):
-            run.gate._latch.forbid(reason, rule_ids=[failure.check])
+            run.gate.latch.forbid(reason, rule_ids=[failure.check])
     elif failures and run.attempt > run.frame.failure_policy.retry_attempts:
         signal, run.reasons = "exhausted", _reasons(run, failures)
-    checks = [result.metadata for result in results]
-    data = {"passed": not failures, "checks": checks}
-    return run.record(
-        "validate",
-        signal,
-        data,
-        {"draft": run.draft, "assessment": run.assessment, "report": run.report},
-    )
+    checks: list[Any] = [result.metadata for result in results]
+    draft = contents.Draft(draft=run.draft, assessment=run.assessment, report=run.report)
+    return run.record(records.Validate(passed=not failures, checks=checks, content=draft), signal)
 
 
 def _reasons(run: Run, failures: Sequence[CheckResult]) -> list[Reason]:
-    cut_off = failures[0] if run.gate._models.truncated else None
+    cut_off = failures[0] if run.gate.truncated else None
     return [
         Reason(
             "OUTPUT_TRUNCATED" if failure is cut_off else "CRITERIA_FAILED",
@@ -251,9 +243,9 @@ def repair(run: Run) -> str:
         corrections=[
             Correction(f.check, _shortened(f.correction, _MOST_NOTE_CHARS)) for f in failures
         ],
-        done=list(_effects_done(run.log, run.attempt).values()),
+        done=list(_effects_done(run.log, run.attempt)),
     )
-    signal = run.record("repair", "corrected", {"checks": [f.check for f in failures]})
+    signal = run.record(records.Repair(checks=[f.check for f in failures]), "corrected")
     run.attempt += 1
     return signal
 
@@ -262,14 +254,13 @@ def _shortened(text: str, most: int) -> str:
     return defused(text if len(text) <= most else text[:most] + " [...]")
 
 
-def _effects_done(log: RunLog, up_to_attempt: float) -> dict[str, str]:
+def _effects_done(log: RunLog, up_to_attempt: float) -> Iterator[str]:
     """A resumed run's record goes further than its replay has come, hence the attempt."""
-    done: dict[str, str] = {}
-    for _, kind, data, content in log.entries:
-        if kind == "nested_run" and data["attempt"] <= up_to_attempt:
-            done |= _effects_done(log.children[data["nested_run_id"]], float("inf"))
-        elif kind == "effect_settled" and data["happened"] and data["attempt"] <= up_to_attempt:
-            assert content is not None
-            line = f"{data['tool']} {json_text(content['args'])} gave {content['text']}"
-            done.setdefault(data["effect"], _shortened(line, _MOST_DONE_CHARS))
-    return done
+    for item in list(log.state.activity):
+        if isinstance(item, records.NestedRun) and item.attempt <= up_to_attempt:
+            yield from _effects_done(log.children[item.nested_run_id], float("inf"))
+        elif isinstance(item, EffectState) and item.record.attempt <= up_to_attempt:
+            call = item.record.content
+            if call is not None and item.status in ("done", "failed"):
+                line = f"{item.record.tool} {json_text(call.args)} gave {call.text}"
+                yield _shortened(line, _MOST_DONE_CHARS)

@@ -11,12 +11,13 @@ def earlier_rejection(run: Run) -> list[CheckResult]:
     approved call, or be corrected in other words, so that no recorded reply would fit.
     """
     names = [criterion.name for criterion in run.criteria]
-    for _, kind, data, content in reversed(run.log.entries):
-        if kind == "validate" and data["attempt"] == run.attempt:
-            if data["signal"] != "retries left" or not revised_since(data["checks"]):
+    for judged in reversed(run.log.state.validations):
+        if judged.attempt == run.attempt:
+            if judged.signal != "retries left" or not revised_since(judged.checks):
                 break
-            assert content is not None
-            verdicts = [result for result in content["report"].results if result.check in names]
-            if content["draft"] == run.draft and [v.check for v in verdicts] == names:
+            assert judged.content is not None
+            assert judged.content.report is not None
+            verdicts = [result for result in judged.content.report.results if result.check in names]
+            if judged.content.draft == run.draft and [v.check for v in verdicts] == names:
                 return verdicts
     return []

@@ -4,18 +4,16 @@ import time
 from decimal import Decimal
 
 from .._codes import cancelled_by
-from .._current import current_gate
 from .._errors import RunStateError
-from .._gate.handlers import unknown_effect
+from .._gate.effects import unknown_effect
+from .._gate.run_gate import open_gate_of
+from .._journal import contents, records
 from .._journal.budget import Budget
 from .._journal.log import RunLog
-from .._journal.spending import AMOUNTS, unanswered_calls
-from .._journal.status import info_of, is_final, was_cancelled
-from .._journal.summary import Summary
+from .._journal.summary import unknown_effects_in
 from .._steps import Sleep, Steps
 from .finish import end_from_outside
 from .machine import release
-from .runner import recorded_budget
 
 CANCEL_WAIT_SECONDS = 30.0
 
@@ -24,24 +22,19 @@ def cancel(log: RunLog, by: str, reason: str) -> Steps[None]:
     """End the run, and those nested in it. One that is being walked is stopped and waited for."""
     if log.outer is not None:
         raise RunStateError(f"The run {log.run_id!r} is nested. Cancel {log.outer.run_id!r}.")
-    inside = current_gate.get()
-    while inside is not None:
-        if inside._log is log and not inside._latch.closed:  # it would wait for itself
-            raise inside._latch.stop(cancelled_by(by))
-        inside = inside._parent
+    if own := open_gate_of(log):  # it would wait for itself
+        raise own.latch.stop(cancelled_by(by))
     if not log.journal.claim(log):
         yield from _take_over(log, by)
     try:
-        for member in reversed([] if is_final(log) else list(log.family())):
-            if member.entries and not is_final(member):
-                unknown = [unknown_effect(e.tool) for e in Summary(member).unknown_effects]
-                content = {"reason": reason} if reason else None
-                end_from_outside(member, [cancelled_by(by), *unknown], content)
+        for member in reversed([] if log.state.is_final else list(log.family())):
+            if member.records and not member.state.is_final:
+                unknown = [unknown_effect(effect.tool) for effect in unknown_effects_in(member)]
+                end_from_outside(member, "cancelled", [cancelled_by(by), *unknown], by, reason)
     finally:
         release(log)
-    if not was_cancelled(log):
-        status = info_of(log).status
-        raise RunStateError(f"The run {log.run_id!r} has already ended as {status}.")
+    if not log.state.was_cancelled:
+        raise RunStateError(f"The run {log.run_id!r} has already ended as {log.state.status}.")
 
 
 def _take_over(log: RunLog, by: str) -> Steps[None]:
@@ -62,23 +55,25 @@ def write_off(log: RunLog, by: str, reason: str) -> int:
     """Take the unanswered calls of a run and its nested runs off the books. Gives picodollars."""
     total = 0
     for member in log.family():
-        if not unanswered_calls(member):
+        if not member.state.unanswered_calls:
             continue
         with member.journal.amending(member), member.lock:
             budgets = _budgets_of(member)
-            for call in unanswered_calls(member):
-                data = {name: call[name] for name in ("call", "model", *AMOUNTS)}
-                data |= {"by": by, "budgets": list(budgets)}
-                member.add("charge_written_off", data, {"reason": reason} if reason else None)
+            for call in member.state.unanswered_calls:
+                billed = {name: getattr(call, name) for name in records.BILLED}
+                said = contents.Detail(reason=reason) if reason else None
+                member.append(
+                    records.ChargeWrittenOff(**billed, by=by, budgets=list(budgets), content=said)
+                )
                 for owner, budget in budgets.values():
-                    owner.journal.credit(budget, call["cost_picos"])
-                total += call["cost_picos"]
+                    owner.journal.credit(budget, call.cost_picos)
+                total += call.cost_picos
     return total
 
 
 def _budgets_of(log: RunLog) -> dict[str, tuple[RunLog, Budget]]:
     """A call draws on its run's budget, and on those of the runs around it."""
     budgets = _budgets_of(log.outer) if log.outer is not None else {}
-    if (own := recorded_budget(log)) is not None:
+    if (own := log.state.budget) is not None:
         budgets.setdefault(own["name"], (log, Budget(own["name"], Decimal(own["usd"]))))
     return budgets

@@ -40,18 +40,17 @@ def preview(run: Run) -> Steps[Preview]:
     terms, gate, executor = run.terms, run.gate, run.deployment.executor
     prepare.admit(run)
     prompt, first_call = None, None
-    if (yield from prepare.resolve_context(run)) == "resolved" and prepare.build_prompt(
-        run
-    ) == "built":
+    is_resolved = (yield from prepare.resolve_context(run)) == "resolved"
+    if is_resolved and prepare.build_prompt(run) == "built":
         prompt = run.prompt + (ASSESSMENT_SUFFIX if run.wants_assessment else "")
         own = executor.models and not executor.single_call
         model = executor.models[0] if own else executor.as_one_call
-        if (price := gate._models.price_of(model)) is not None:
+        if (price := gate.price_of(model)) is not None:
             messages = [{"role": "user", "content": prompt}]
             tokens = input_bound(ModelRequest(model, messages, "", gate.tool_schemas()), None, 0)
             first_call = worst_cost_of(price, tokens, terms.max_tokens)
     reasons = [*run.reasons, *filter(None, [gate.stopped])]
-    left = min((max(0, p.limit - p.account.spent) for p in gate._meter.purses), default=None)
+    left = gate.picodollars_left()
     criteria: dict[str, str] = {}
     for criterion in run.criteria:
         prose = criterion.requirement.prose

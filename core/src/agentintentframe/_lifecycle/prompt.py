@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-from .view import PromptView
+from .._executors.prompt_view import PromptView
 
 
 class PromptBuilder:

@@ -10,37 +10,35 @@ from .._checks.assessment import NO_ASSESSMENT, SelfAssessment
 from .._checks.validator import BoundCriterion, ValidationReport
 from .._codes import Reason
 from .._errors import ConfigError
-from .._executors.agent import AgentExecutor
 from .._executors.callable import SingleCallExecutor
 from .._executors.contract import CAPABILITIES
 from .._executors.members import check_spelling
+from .._executors.prompt_view import PromptView
 from .._frames.frame import RequestFrame
-from .._gate.gate import Gate
-from .._gate.host import Host
-from .._journal.log import Data, RunLog
+from .._gate.run_gate import RunGate
+from .._gate.services import Services
+from .._journal.log import RunLog
+from .._journal.records import Stage
 from .._models.messages import Message, ModelSpec
 from .._policy.terms import Terms
-from .._steps import Twins
+from .._steps import Callee
 from .._tools.tool import Tool
 from .prompt import PromptBuilder
-from .view import PromptView
 
 
 class BoundExecutor:
     """An executor, with its optional members looked up once."""
 
     def __init__(self, executor: object) -> None:
-        twins = Twins.on(executor, "execute")
-        if twins is None or isinstance(executor, type):
+        callee = Callee.on(executor, "execute")
+        if callee is None or isinstance(executor, type):
             raise ConfigError(
                 f"{executor!r:.80} is not an executor: it needs execute(invocation). Wrap a "
                 "function in aif.CallableExecutor, or a model in aif.AgentExecutor."
             )
         check_spelling(executor)
-        self.twins = twins
+        self.callee = callee
         self.name = type(executor).__name__
-        # Our own loop is already written as steps, so it needs no driver of its own.
-        self.steps = executor._loop if type(executor) is AgentExecutor else None
         self.enforces = frozenset(getattr(executor, "enforces", ()))
         if unknown := self.enforces - CAPABILITIES:
             raise ConfigError(
@@ -56,8 +54,6 @@ class BoundExecutor:
         self.by_estimate = isinstance(executor, SingleCallExecutor)
         self.single_call = self.by_estimate or "model_calls" not in self.enforces
         self.counts_tokens = any(model.count_tokens is not None for model in self.models)
-        # It would meet a dollar limit in its own way, so its runs record what it can do.
-        self.unusual = self.counts_tokens or not (self.by_estimate or "output_cap" in self.enforces)
         # What the executor is charged as, when the gate sees none of its own calls.
         name, key = self.name, None
         if self.models:
@@ -70,9 +66,9 @@ class Deployment:
     """A runtime's fixed parts, as the stages use them."""
 
     executor: BoundExecutor
-    artifacts: dict[str, Any] | Twins
+    artifacts: dict[str, Any] | Callee
     prompt_builder: PromptBuilder
-    host: Host
+    services: Services
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -85,7 +81,7 @@ class Run:
     criteria: list[BoundCriterion]
     history: Sequence[Message]
     log: RunLog
-    gate: Gate
+    gate: RunGate
     # The stages that an earlier pass recorded, which a resumed one doesn't record twice.
     recorded: frozenset[tuple[str, int, str]] = frozenset()
     attempt: int = 1
@@ -101,6 +97,7 @@ class Run:
     data: Any = None
     report: ValidationReport | None = None
     reasons: Sequence[Reason] = ()
+    turned_away: bool = False  # for `reasons` that no policy has a say in
 
     @property
     def wants_assessment(self) -> bool:
@@ -108,9 +105,9 @@ class Run:
             return expected
         return True in [criterion.check.needs_assessment for criterion in self.criteria]
 
-    def record(self, stage: str, signal: str, data: Data, content: Data | None = None) -> str:
+    def record(self, stage: Stage, signal: str) -> str:
         """Journal a stage, and return its signal."""
-        if not self.recorded or (stage, self.attempt, signal) not in self.recorded:
-            data["attempt"], data["signal"] = self.attempt, signal
-            self.log.add(stage, data, content)
+        if not self.recorded or (stage.kind, self.attempt, signal) not in self.recorded:
+            stage.attempt, stage.signal = self.attempt, signal
+            self.log.append(stage)
         return signal

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from .._errors import RunStateError
-from .._gate.host import Host
+from .._gate.services import Services
 from .._journal.log import RunLog
-from .._journal.outcomes import ENDINGS, Outcome, outcome_of
+from .._journal.outcomes import Outcome, outcome_of
 from .._steps import Pause, Steps, drive, up_to_pause
 
 
@@ -19,8 +19,8 @@ class StagedRun:
     already ended. The run is owned by this object, in this process, until it ends or is closed.
     """
 
-    def __init__(self, begin: Callable[[], Steps[RunLog]], host: Host) -> None:
-        self._host = host
+    def __init__(self, begin: Callable[[], Steps[RunLog]], services: Services) -> None:
+        self._services = services
         self._begin = begin
         self._steps: Steps[RunLog] | None = None
         self.stage: str | None = None
@@ -33,21 +33,24 @@ class StagedRun:
         drive(self._start())
 
     async def astart(self) -> None:
-        await self._host.adrive(self._start())
+        """The async form of `start`."""
+        await self._services.adrive(self._start())
 
     def step(self) -> None:
         """Run `stage`."""
         drive(self._step())
 
     async def astep(self) -> None:
-        await self._host.adrive(self._step())
+        """The async form of `step`."""
+        await self._services.adrive(self._step())
 
     def close(self) -> None:
         """Give the run up where it stands. It is recorded as interrupted, and can be resumed."""
         drive(self._close())
 
     async def aclose(self) -> None:
-        await self._host.adrive(self._close())
+        """The async form of `close`."""
+        await self._services.adrive(self._close())
 
     def _close(self) -> Steps[None]:
         if self._steps is not None and self.stage is not None:
@@ -76,9 +79,8 @@ class StagedRun:
             self.run_id = run.log.run_id
         else:
             self.outcome = outcome_of(reached)
-            last = reached.last("suspend", *ENDINGS)
-            assert last is not None
-            self.run_id, self.ending = reached.run_id, last[1]
+            assert reached.state.ending is not None
+            self.run_id, self.ending = reached.run_id, reached.state.ending.kind
 
 
 class _GivenUp(BaseException):

@@ -6,12 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from .._copies import copy_of_messages
 from .._errors import ConfigError
 from .._frames.builder import FrameBuilder
 from .._frames.frame import RequestFrame
-from .._journal.log import Data, copy_of_messages
+from .._journal import contents
 from .._models.messages import Message
 from .._policy.decision import Identity
+from .._policy.policy import OrgPolicy
+from .._policy.terms import Terms
 from .._tools.arguments import InvalidArguments, identity_of, plain_copy
 
 _ROLES = ("user", "assistant", "tool")
@@ -26,17 +29,9 @@ class Submission:
     context: Mapping[str, Any]
     history: Sequence[Message]
 
-    def content(self) -> Data:
-        return {
-            "frame": self.frame,
-            "identity": self.identity,
-            "context": self.context,
-            "history": self.history,
-        }
-
     @classmethod
-    def recorded(cls, content: Data) -> Submission:
-        return cls(content["frame"], content["identity"], content["context"], content["history"])
+    def recorded(cls, request: contents.Request) -> Submission:
+        return cls(request.frame, request.identity, request.context, request.history)
 
     def parts(self) -> dict[str, str]:
         """What makes two submissions the same work. A generated trace id is no part of it."""
@@ -51,6 +46,26 @@ class Submission:
         import hashlib
 
         return hashlib.sha256(identity_of(self.parts()).encode()).hexdigest()
+
+
+def submission_of(
+    frame: RequestFrame,
+    identity: Identity | None,
+    context: Mapping[str, Any] | None,
+    history: Sequence[Message] | None,
+    policy: OrgPolicy,
+    outer: Terms | None,
+) -> Submission:
+    """A nested run acts as whoever the host named for its `outer` one, and in the same context."""
+    if identity is None:
+        is_named = outer and outer.identity is not outer.policy.default_identity
+        identity = outer.identity if outer and is_named else policy.default_identity
+    elif not isinstance(identity, Identity):
+        raise ConfigError('identity= takes an aif.Identity("name", scopes={...}).')
+    require_frame(frame)
+    inherited = outer.context if outer else {}
+    context = inherited if context is None else private_context(context)
+    return Submission(frame, identity, context, private_history(history) if history else ())
 
 
 def require_frame(frame: object) -> RequestFrame:

@@ -1,4 +1,7 @@
-"""The lifecycle as data: each stage, what it can report, and the stage that follows."""
+"""The lifecycle as data: each stage, what it can report, and the stage that follows.
+
+Every outcome comes from a stage with nothing after it, reached through one of these two tables.
+"""
 
 from collections.abc import Mapping
 
@@ -21,4 +24,11 @@ TRANSITIONS: Mapping[str, Mapping[str, str]] = {
     "refuse": {},
     "escalate": {},
     "suspend": {},
+}
+
+# What can reach a run while no stage is going, and the stage that then gives its outcome.
+FROM_OUTSIDE: Mapping[str, str] = {
+    "cancelled": "escalate",
+    "lapsed": "escalate",
+    "effect unknown": "suspend",
 }

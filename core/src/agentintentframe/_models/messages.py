@@ -15,7 +15,7 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from .._documents.reading import require_bounded
+from .._documents.size import require_bounded
 from .._errors import ConfigError
 from .prices import Price
 

@@ -75,15 +75,13 @@ def cost_of(price: Price, tokens_in: int, tokens_out: int, cached: int, written:
     """What a call costs. `tokens_in` includes the tokens read from and written to a cache."""
     fresh, output, read, write = rates_of(price, tokens_in)
     uncached = tokens_in - cached - written
-    # A forged record's count may be text or a list, which `*` would repeat until memory ran out.
-    # A sign in front makes that a `TypeError`.
-    return uncached * fresh + cached * read + written * write + (+tokens_out) * output
+    return uncached * fresh + cached * read + written * write + tokens_out * output
 
 
 def worst_cost_of(price: Price, tokens_in: int, tokens_out: int) -> int:
     """The most that a call of at most this size can cost, whatever the provider caches."""
     fresh, output, read, write = price._rates
-    worst = (+tokens_in) * max(fresh, read, write) + (+tokens_out) * output  # signs as in `cost_of`
+    worst = tokens_in * max(fresh, read, write) + tokens_out * output
     for start, tier in price.above.items():
         if tokens_in > start:
             worst = max(worst, worst_cost_of(tier, tokens_in, tokens_out))

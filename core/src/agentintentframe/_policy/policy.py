@@ -8,7 +8,8 @@ from typing import Any, Self
 
 from pydantic import ValidationError, model_validator
 
-from .._documents.reading import StrPath, load_document, require_bounded
+from .._documents.reading import StrPath, load_document
+from .._documents.size import require_bounded
 from .._documents.validation import (
     Dollars,
     Name,

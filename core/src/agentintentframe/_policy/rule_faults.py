@@ -55,7 +55,7 @@ def useless_rules(policy: OrgPolicy) -> Iterator[str]:
 def rule_faults(policy: OrgPolicy, tool: Tool, tools: ToolRegistry) -> list[str]:
     """Where the tool's entry does not fit the schemas of the tools that it reads."""
     entry = policy.entry_for(tool.name)
-    if entry is None or (tool._fits is entry and not entry.counts):
+    if entry is None or (tool.prepared.fits is entry and not entry.counts):
         return []
     faults = []
     for member in entry.key or ():
@@ -69,7 +69,7 @@ def rule_faults(policy: OrgPolicy, tool: Tool, tools: ToolRegistry) -> list[str]
                 _check(comparison, tool, tools)
         except _Fault as fault:
             faults.append(f"{_place(tool.name, rule)}: {fault}")
-    tool._fits = None if faults else entry
+    tool.prepared.fits = None if faults else entry
     return faults
 
 

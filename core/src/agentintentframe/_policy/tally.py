@@ -12,7 +12,10 @@ _EXACT = Context(prec=1000, traps=[])
 
 
 class Tally:
+    """The calls that are over, and those `under_way`, which their owner adds and takes out."""
+
     def __init__(self) -> None:
+        self.under_way: dict[object, tuple[str, Mapping[str, Any]]] = {}
         self._calls: defaultdict[str, list[Mapping[str, Any]]] = defaultdict(list)
         # Each sum remembers how many calls it covers, so a long run adds each call once.
         self._sums: dict[tuple[str, str], tuple[int, Decimal | None]] = {}
@@ -28,13 +31,17 @@ class Tally:
     ) -> Decimal | int | None:
         """The count, or the exact sum of an argument, with the proposed call. `None` is unknown."""
         calls = self._calls[tool]
+        open_calls = [*self.under_way.values(), (proposed, args)]
+        others = [given for name, given in open_calls if name == tool]
         if argument is None:
-            return len(calls) + (tool == proposed)
+            return len(calls) + len(others)
         covered, total = self._sums.get((tool, argument), (0, Decimal(0)))
         for earlier in calls[covered:]:
             total = _plus(total, earlier.get(argument))
         self._sums[tool, argument] = len(calls), total
-        return _plus(total, args.get(argument)) if tool == proposed else total
+        for given in others:
+            total = _plus(total, given.get(argument))
+        return total
 
 
 def _plus(total: Decimal | None, value: Any) -> Decimal | None:

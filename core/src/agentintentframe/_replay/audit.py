@@ -3,10 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from .._codes import Reason
-from .._journal.log import Data
-from .._lifecycle.finish import refusal_of
-from .._lifecycle.transitions import FIRST_STAGE, TRANSITIONS
+from .._codes import CODES
+from .._journal import records
+from .._lifecycle.transitions import FIRST_STAGE, FROM_OUTSIDE, TRANSITIONS
 from .._policy.admission import violations
 from .audit_calls import CallAudit
 from .audit_costs import CostAudit
@@ -14,6 +13,7 @@ from .audit_drafts import DraftAudit
 from .timeline import RecordedRun, Step
 
 Place = tuple[str, int]  # a stage, and its attempt
+_CAUSES = {"CANCELLED": "cancelled", "RUN_LAPSED": "lapsed", "EFFECT_UNKNOWN": "effect unknown"}
 
 
 class Audit:
@@ -24,38 +24,31 @@ class Audit:
         self._drafts = DraftAudit(run, note)
         self._parts = (self._drafts, CostAudit(run, note), CallAudit(run))
         self._next: Place | None = (FIRST_STAGE, 1)
-        self._ended = self._waits = False
+        self._ended = False
         self._ways: defaultdict[Place, set[Place]] = defaultdict(set)
         self._earlier_ways: dict[Place, set[Place]] = {}
-        self._violations: list[str] | None = None
 
     def problems(self, step: Step) -> Iterator[str]:
-        kind, data = step.kind, step.data
-        if kind == "run_resumed":
-            if self._ended:
-                yield "the run was resumed after it had ended"
-            self._next = (FIRST_STAGE, 1)
-            self._earlier_ways = {place: set(ways) for place, ways in self._ways.items()}
-        elif kind in ("model_reserved", "effect_started") and self._ended:
-            yield "a call was started after the run had ended"
-        elif kind in TRANSITIONS:
-            yield from self._transition(kind, data)
-        if kind == "admit":
-            yield from self._admission(data)
-        elif kind in ("refuse", "escalate", "suspend"):
-            yield from self._refusal(kind, data)
+        match record := step.record:
+            case records.RunResumed():
+                if self._ended:
+                    yield "the run was resumed after it had ended"
+                self._next = (FIRST_STAGE, 1)
+                self._earlier_ways = {place: set(ways) for place, ways in self._ways.items()}
+            case records.ModelReserved() | records.EffectStarted() if self._ended:
+                yield "a call was started after the run had ended"
+            case records.Stage():
+                yield from self._transition(record)
+        if isinstance(record, records.Admit):
+            yield from self._admission(record)
+        elif isinstance(record, records.Unfulfilled):
+            yield from self._refusal(record)
         for part in self._parts:
             yield from part.problems(step)
 
-    def _transition(self, stage: str, data: Data) -> Iterator[str]:
-        attempt, signal = data["attempt"], data["signal"]
-        # A resume that finds an unknown effect suspends the run without entering a stage.
-        held_back = stage == "suspend" and attempt == 0 and not self._ended
-        # Nor does one that ends a run whose caller never came back, nor does a cancellation.
-        code = data["codes"][0] if stage == "escalate" and not self._ended else None
-        from_outside = code == "CANCELLED" or (code == "RUN_LAPSED" and self._waits)
-        self._waits = stage == "suspend"
-        if not (held_back or from_outside) and not self._reaches((stage, attempt)):
+    def _transition(self, record: records.Stage) -> Iterator[str]:
+        stage, attempt, signal = record.kind, record.attempt, record.signal
+        if not self._is_from_outside(record) and not self._reaches((stage, attempt)):
             due = "{} of attempt {}".format(*self._next) if self._next else "no stage"
             yield f"{stage} of attempt {attempt} is out of order: {due} was due"
         self._next = None
@@ -65,8 +58,21 @@ class Audit:
                 self._ways[stage, attempt].add(self._next)
         elif signal != "end" or TRANSITIONS[stage]:
             yield f"{stage} cannot report {signal!r}"
-        elif stage != "suspend" and list(data.get("codes", ())) != ["JOURNAL_ERROR"]:
-            self._ended = not (stage == "escalate" and data.get("resumable"))
+        elif isinstance(record, records.Escalate):
+            self._ended = not record.resumable and [*record.codes] != ["JOURNAL_ERROR"]
+        elif not isinstance(record, records.Suspend):
+            self._ended = True
+
+    def _is_from_outside(self, record: records.Stage) -> bool:
+        if self._ended or not isinstance(record, records.Unfulfilled):
+            return False
+        cause = _CAUSES.get(record.codes[0])
+        if cause is None or FROM_OUTSIDE[cause] != record.kind:
+            return False
+        if cause == "lapsed":
+            return isinstance(self._run.state.ending, records.Suspend)
+        # Older records name no cause. They give an unknown effect's ending the attempt 0.
+        return record.cause == cause or cause == "cancelled" or record.attempt == 0
 
     def _reaches(self, place: Place) -> bool:
         """A resumed run passes silently through the stages that it has recorded before."""
@@ -76,17 +82,19 @@ class Audit:
             ahead += self._earlier_ways.get(here, set()) - seen
         return bool(ahead)
 
-    def _admission(self, data: Data) -> Iterator[str]:
-        run, self._violations = self._run, data.get("violations")
-        if data["signal"] == "admitted" and not run.erased:
+    def _admission(self, record: records.Admit) -> Iterator[str]:
+        run = self._run
+        if record.signal == "admitted" and not run.erased:
             criteria = self._drafts.criteria()
             terms = run.terms_under(run.policy, run.identity, None)
             for reason in violations(run.frame, terms, not criteria or bool(criteria.arguments)):
                 yield f"the frame was admitted, and its policy gives {reason.code}"
 
-    def _refusal(self, stage: str, data: Data) -> Iterator[str]:
-        derived = refusal_of([Reason(**reason) for reason in data["reasons"]])
-        if any(data[name] != derived[name] for name in ("codes", "refused_at")):
-            yield f"the codes of {stage} are not those of its reasons"
-        elif stage == "refuse" and self._violations not in (None, data["codes"]):
+    def _refusal(self, record: records.Unfulfilled) -> Iterator[str]:
+        codes = list(dict.fromkeys(reason.code for reason in record.reasons))
+        before = next(reversed(self._run.state.stages), None)
+        found = before.violations if isinstance(before, records.Admit) else None
+        if ([*record.codes], record.refused_at) != (codes, CODES[codes[0]].refused_at):
+            yield f"the codes of {record.kind} are not those of its reasons"
+        elif isinstance(record, records.Refuse) and found is not None and [*found] != codes:
             yield "the refusal gives other codes than admission did"

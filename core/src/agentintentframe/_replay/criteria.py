@@ -9,6 +9,7 @@ from .._checks.check import CheckContext, find_check
 from .._checks.validator import CheckResult, bind_criteria, judge
 from .._errors import ConfigError
 from .._frames.frame import Criterion, RequestFrame
+from .._journal.records import Validate
 from .._journal.tool_calls import CallsOnRecord
 from .timeline import Step
 
@@ -60,9 +61,12 @@ class Criteria:
         """The verdicts of these checks on a `validate` step's draft."""
         if not names:
             return {}
-        assessment = step.content.get("assessment") or NO_ASSESSMENT
-        calls = CallsOnRecord(step.run.log, step.data["attempt"], step.number)
-        ctx = CheckContext(step.content["draft"], assessment, dict(step.run.artifacts), None, calls)
+        record = step.record
+        assert isinstance(record, Validate)
+        assert record.content is not None
+        draft, assessment = record.content.draft, record.content.assessment or NO_ASSESSMENT
+        calls = CallsOnRecord(step.run.log, record.attempt, step.number)
+        ctx = CheckContext(draft, assessment, dict(step.run.artifacts), None, calls)
         results = defaultdict(list)
         for bound in self.bound:
             if bound.name in names or bound.name in self.parsers:  # it sets `ctx.data`

@@ -1,62 +1,77 @@
 """Put a recorded tool call to a policy."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import product
 from typing import Any
 
-from .._gate.deeds import rule_args_in
 from .._gate.repeats import DOUBTS
+from .._journal import contents, records
 from .._policy.conditions import Scope
 from .._policy.decision import Decision, Identity, in_doubt
 from .._policy.policy import OrgPolicy
 from .._policy.rules import Rule, ToolPolicy
-from .timeline import Step
+from .timeline import RecordedRun
 
 _MOST_UNRECORDED = 8  # in one rule; each doubles the cases to try
 _INCOMPARABLE = object()
 
+Proposed = records.ToolDecided | records.ToolDeferred
 
-def gate_check_of(step: Step) -> str | None:
+
+def gate_check_of(record: records.Record) -> str | None:
     """The gate's own check that denied the call before any rule saw it."""
-    ids = step.data["rule_ids"] if step.data.get("action") == "deny" else []
+    is_denied = isinstance(record, records.ToolDecided) and record.action == "deny"
+    ids = rule_ids_of(record) if is_denied else ()
     return ids[0].removeprefix("gate:") if len(ids) == 1 and ids[0].startswith("gate:") else None
 
 
-def decide(step: Step, policy: OrgPolicy, identity: Identity) -> Decision:
+def rule_ids_of(record: records.Record) -> Sequence[str]:
+    return record.rule_ids if isinstance(record, records.ToolDecided) else ()
+
+
+def proposal_of(record: Proposed) -> contents.Proposal:
+    assert record.content is not None
+    return record.content
+
+
+def decide(run: RecordedRun, record: Proposed, policy: OrgPolicy, identity: Identity) -> Decision:
+    call = proposal_of(record)
     decision = policy.decide(
-        step.content["name"],
-        rule_args_in(step.content),
-        _revived(step.content["facts"]),
+        call.name,
+        call.rule_args,
+        _revived(call.facts),
         identity=identity,
-        context=step.run.context,
-        earlier=step.run.earlier.tally,
+        context=run.context,
+        earlier=run.history.tally,
     )
-    return _with_doubts(decision, step)
+    return _with_doubts(decision, record)
 
 
-def _with_doubts(decision: Decision, step: Step) -> Decision:
+def _with_doubts(decision: Decision, record: Proposed) -> Decision:
     """The gate's own reasons to ask rest on other runs and on the tool, so they are as recorded."""
-    ids = () if gate_check_of(step) else step.data.get("rule_ids", ())
+    ids = () if gate_check_of(record) else rule_ids_of(record)
     doubts = {name: "" for name in ids if name in DOUBTS}
     return in_doubt(decision, doubts) if doubts else decision
 
 
-def least_decision(step: Step, policy: OrgPolicy, identity: Identity) -> tuple[Decision, list[str]]:
+def least_decision(
+    run: RecordedRun, record: Proposed, policy: OrgPolicy, identity: Identity
+) -> tuple[Decision, list[str]]:
     """The decision without the rules that hinge on facts never recorded, and those facts.
 
     Rules only tighten, so whatever the facts were, the real decision is at least this strict.
     """
-    decision = decide(step, policy, identity)
-    name, args = decision.tool, rule_args_in(step.content)
+    decision, call = decide(run, record, policy, identity), proposal_of(record)
+    name, args = decision.tool, call.rule_args
     entry = policy.entry_for(name)
     if entry is None or not entry.reads_facts or policy.bans(name):
         return decision, []
-    facts = _revived(step.content["facts"]) or {}
-    old = None if gate_check_of(step) else step.run.policy.entry_for(name)
+    facts = _revived(call.facts) or {}
+    old = None if gate_check_of(record) else run.policy.entry_for(name)
     sought = {field for rule in (old.rules if old else ()) for field in rule.compiled[1]}
-    count = partial(step.run.earlier.tally.total, name, args)
-    scope = (args, facts, identity, step.run.context, count)
+    count = partial(run.history.tally.total, name, args)
+    scope = (args, facts, identity, run.context, count)
     settled, wanted = [], []
     for rule in entry.rules:
         fields = sorted({f for f in rule.compiled[1] if f not in sought and _lacks(facts, f)})
@@ -66,7 +81,7 @@ def least_decision(step: Step, policy: OrgPolicy, identity: Identity) -> tuple[D
             settled.append(rule)
     if wanted:
         rest = ToolPolicy.model_construct(action=entry.action, rules=tuple(settled))
-        decision = _with_doubts(rest.decide(name, scope), step)
+        decision = _with_doubts(rest.decide(name, scope), record)
     return decision, sorted(set(wanted))
 
 

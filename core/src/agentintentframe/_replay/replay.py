@@ -8,7 +8,8 @@ from .._errors import ConfigError, JournalError
 from .._journal.journal import Journal
 from .._journal.log import RunLog
 from .._journal.outcomes import Outcome, outcome_of
-from .._journal.status import UNFINISHED, info_of, is_observed, is_resumable
+from .._journal.records import Handoff
+from .._journal.state import UNFINISHED
 from .audit import Audit
 from .timeline import MALFORMED, RecordedRun, timeline
 
@@ -55,7 +56,7 @@ def replay(journal: Journal, run_id: str) -> Replay:
         report.problems.append(str(error))
         return report
     try:
-        if is_observed(log):
+        if log.state.is_observed:
             report.notes.append("The run was only observed, so no step of it was enforced.")
         else:
             _audit(log, report)
@@ -96,9 +97,9 @@ def _audit(log: RunLog, report: Replay) -> None:
 
 
 def _conclude(log: RunLog, report: Replay) -> None:
-    status = info_of(log).status if log.entries else "running"
+    status = log.state.status
     if status in (*UNFINISHED, "pending"):
         report.notes.append(f"The run has not ended: it is {status}.")
-    erased_answer = log.last("handoff") is not None and not log.content_of("handoff")
-    if report.ok and (status not in UNFINISHED or is_resumable(log)) and not erased_answer:
+    erased_answer = isinstance(log.state.ending, Handoff) and log.state.answer is None
+    if report.ok and (status not in UNFINISHED or log.state.is_resumable) and not erased_answer:
         report.outcome = outcome_of(log)

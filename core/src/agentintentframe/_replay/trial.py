@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from .._codes import Reason
 from .._errors import ConfigError
 from .._frames.frame import Criterion, RequestFrame
+from .._journal import records
 from .._policy.admission import unenforceable, violations
 from .._policy.decision import Identity
 from .._policy.policy import OrgPolicy
@@ -64,7 +65,7 @@ class Trial:
         if criteria is not None:
             self._frame = run.frame.model_copy(update={"criteria": criteria})
         self._identity = run.identity
-        if not run.grounds["identity_named"]:
+        if not run.admission.identity_named:
             self._identity = policy.default_identity if policy else run.identity
         elif parent is not None and run.identity == parent.run.identity:
             self._identity = parent._identity
@@ -96,35 +97,35 @@ class Trial:
     def _side(
         self, frame: RequestFrame, policy: OrgPolicy, identity: Identity, outer: Side | None
     ) -> Side:
-        grounds = self.run.grounds
+        admission = self.run.admission
         terms = self.run.terms_under(policy, identity, outer.terms if outer else None)
-        limited = terms.cost_usd is not None or grounds["has_budget"]
-        criteria = Criteria(frame, policy.required_criteria, grounds["strict_validation"])
+        limited = terms.cost_usd is not None or admission.has_budget
+        criteria = Criteria(frame, policy.required_criteria, admission.strict_validation)
         return Side(terms, criteria, limited or bool(outer and outer.limited))
 
     def findings(self, step: Step) -> Iterator[Finding]:
         """Those of admission, review, the grant and validation."""
-        kind, data = step.kind, step.data
-        if kind == "admit" and (data["signal"] == "admitted" or "violations" in data):
-            # Otherwise its id was another run's, and it never came before a policy.
-            yield from self._admission(data.get("violations", ()))
-        elif kind == "tools_changed":
-            yield from self._admission([reason.code for reason in self._objections(self.old)])
-            yield from self._grant()
-        elif kind == "approval_requested" and data["tool"] is None:
-            self._review_asked = True
-            if not self._wants_review():
-                yield changed("The frame would need no review.")
-        elif kind == "dispatch":
-            yield from self._review()
-            yield from self._grant()
-        elif kind == "validate" and data["signal"] != "stopped" and not data.get("interim"):
-            yield from self._validation(step)
+        match record := step.record:
+            # With neither, its id was another run's, and it never came before a policy.
+            case records.Admit() if record.signal == "admitted" or record.violations is not None:
+                yield from self._admission(record.violations or ())
+            case records.ToolsChanged():
+                yield from self._admission([reason.code for reason in self._objections(self.old)])
+                yield from self._grant()
+            case records.ApprovalRequested(tool=None):
+                self._review_asked = True
+                if not self._wants_review():
+                    yield changed("The frame would need no review.")
+            case records.Dispatch():
+                yield from self._review()
+                yield from self._grant()
+            case records.Validate(interim=False) if record.signal != "stopped":
+                yield from self._validation(step, record)
 
     def _objections(self, side: Side) -> list[Reason]:
-        frame, grounds = self.run.frame, self.run.grounds
-        needs_cap = side.limited and not grounds["by_estimate"]
-        enforces, inline = grounds["enforces"], grounds["has_approver"]
+        frame, admission = self.run.frame, self.run.admission
+        needs_cap = side.limited and not admission.by_estimate
+        enforces, inline = admission.enforces, admission.has_approver
         return [
             *violations(frame, side.terms, bool(side.criteria.arguments)),
             *unenforceable(frame, side.terms, enforces, needs_cap, inline),
@@ -135,11 +136,9 @@ class Trial:
         standing = {*recorded} - {reason.code for reason in self._objections(self.old)}
         if not self.new.limited:
             standing.discard("UNPRICED_MODEL")
-        reasons, calls = self._objections(self.new), self.run.log.calls
+        reasons, calls = self._objections(self.new), self.run.log.state.booked_calls
         newly_limited = self.new.limited and not self.old.limited
-        if newly_limited and any(
-            not c["picos_per_token"] and c["failure"] != "LOST" for c in calls
-        ):
+        if newly_limited and any(not c.picos_per_token and c.failure != "LOST" for c in calls):
             reasons.append(Reason("UNPRICED_MODEL", "A dollar limit applies, and no price does."))
         codes = standing | {reason.code for reason in reasons}
         if codes == {*recorded}:
@@ -166,13 +165,14 @@ class Trial:
         for name in sorted(old.keys() ^ new.keys()):
             yield changed(f"The run would {'not ' * (name in old)}be granted {name}.")
 
-    def _validation(self, step: Step) -> Iterator[Finding]:
+    def _validation(self, step: Step, record: records.Validate) -> Iterator[Finding]:
         """A criterion that is as it was keeps its recorded verdict, installed here or not."""
-        old, new, attempt = self.old.criteria, self.new.criteria, step.data["attempt"]
-        failed = {check["check"] for check in step.data["checks"] if not check["passed"]}
+        old, new, attempt = self.old.criteria, self.new.criteria, record.attempt
+        failed = {check["check"] for check in record.checks if not check["passed"]}
         altered = [name for name, uses in new.arguments.items() if old.arguments.get(name) != uses]
         unknown = {name: new.absent[name] for name in altered if name in new.absent}
-        if not (old.rated or step.content["assessment"].reported):
+        rating = record.content and record.content.assessment
+        if not (old.rated or (rating and rating.reported)):
             for name in sorted(new.rated.intersection(altered)):
                 unknown[name] = f"{name} needs a self-assessment, and none was asked for"
         dropped = failed & (old.arguments.keys() - new.arguments.keys())

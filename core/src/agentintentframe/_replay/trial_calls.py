@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from .._gate.repeats import DOUBTS
-from .._journal.log import Data
+from .._journal import records
 from .._policy.decision import STRICTNESS
-from .decisions import decide, gate_check_of, least_decision
+from .decisions import Proposed, decide, gate_check_of, least_decision, proposal_of, rule_ids_of
 from .timeline import Step
 from .trial import Finding, Trial, cannot_tell, changed
 
@@ -20,45 +20,44 @@ class CallTrial:
         # By call: its approval, and the rules that the person would be shown.
         self._shown: dict[int, tuple[str, set[str]]] = {}
         self._asked: dict[str, Step] = {}
-        self._approved: set[str] = set()
         self._counted: set[int] = set()
         self._has_acted = False
 
     def findings(self, step: Step) -> Iterator[Finding]:
-        kind, data = step.kind, step.data
-        if kind == "approval_requested":
-            self._asked[data["approval"]] = step
-        elif kind == "approval_answered" and data["approved"]:
-            self._approved.add(data["approval"])
-        elif kind == "effect_settled" and data["happened"]:
-            trial: CallTrial | None = self
-            while trial is not None:
-                trial._has_acted, trial = True, trial._parent
-        elif kind == "repair":
-            self._trial.effects_off |= self._has_acted
-        if kind in ("effect_started", "tool_result"):
-            old, new = self._has_effects(data["tool"])
-            if old != new:
-                how = "having side effects" if new else "read-only"
-                yield changed(f"The call to {data['tool']} would count as {how}.")
-        elif kind in ("tool_decided", "tool_deferred"):
-            yield from self._decision(step)
+        match record := step.record:
+            case records.ApprovalRequested():
+                self._asked[record.approval] = step
+            case records.EffectSettled(happened=True):
+                trial: CallTrial | None = self
+                while trial is not None:
+                    trial._has_acted, trial = True, trial._parent
+            case records.Repair():
+                self._trial.effects_off |= self._has_acted
+            case records.EffectStarted() | records.ToolReturned():
+                old, new = self._has_effects(record.tool)
+                if old != new:
+                    how = "having side effects" if new else "read-only"
+                    yield changed(f"The call to {record.tool} would count as {how}.")
+            case records.ToolDecided() | records.ToolDeferred():
+                yield from self._decision(record)
         if self._asked:
-            yield from self._expiry(step)
+            yield from self._expiry(record)
 
     def _has_effects(self, name: str) -> tuple[bool, bool]:
         old, new = self._trial.old.terms, self._trial.new.terms
         tool = old.registry.get(name)
         return (old.has_effects(tool), new.has_effects(tool)) if tool else (True, True)
 
-    def _decision(self, step: Step) -> Iterator[Finding]:
-        run, data, terms = step.run, step.data, self._trial.new.terms
-        name, call, check = step.content["name"], data["call"], gate_check_of(step)
-        recorded = data.get("action", "allow")  # a deferred call was allowed, and had to wait
+    def _decision(self, record: Proposed) -> Iterator[Finding]:
+        run, terms = self._trial.run, self._trial.new.terms
+        name, call, check = proposal_of(record).name, record.call, gate_check_of(record)
+        decided = record if isinstance(record, records.ToolDecided) else None
+        recorded = decided.action if decided else "allow"  # a deferred call only had to wait
+        question = (decided and decided.approval) or ""
         tool = terms.registry.get(name)
         had_effects, has_effects = self._has_effects(name)
         # A call that needed approval parts from the record where the question was put.
-        at = self._asked[data["approval"]] if recorded == "ask" else None
+        at = self._asked[question] if recorded == "ask" else None
         barred = None
         if name not in terms.grant:
             barred = "the run would not be granted it"
@@ -74,25 +73,26 @@ class CallTrial:
             yield changed(f"The run would be granted {name}.")  # it was resumed with less
         if check in _OF_EFFECTS_ONLY and had_effects and not has_effects:
             yield cannot_tell(f"The call to {name} would be read-only, and no rule has seen it.")
-        if has_effects and self._repeats_may_differ(name, check, data):
+        if has_effects and self._repeats_may_differ(name, check, record):
             yield cannot_tell(f"The call to {name} would meet another key, or rule on repeats.")
         if check not in (None, "scope"):
             return  # the gate's other checks don't depend on the policy
         if check is None:
-            ids = decide(step, run.policy, run.identity).rule_ids
-            if ids != list(data.get("rule_ids", ids)):
+            ids = decide(run, record, run.policy, run.identity).rule_ids
+            if decided and ids != list(decided.rule_ids):
                 yield cannot_tell(f"The record of the call to {name} doesn't give its decision.")
                 return
-        decision, unrecorded = least_decision(step, terms.policy, terms.identity)
+        decision, unrecorded = least_decision(run, record, terms.policy, terms.identity)
         action, rules = decision.action, {*decision.rule_ids}
         # An approval covers only the rules that the person was shown.
         approval, shown = self._shown.get(call, ("", set()))
-        if action == "ask" and approval in self._approved and rules <= shown:
+        answer = run.state.approvals[approval].answer if approval else None
+        if action == "ask" and answer and answer.approved and rules <= shown:
             action = "allow"
-            if has_effects and recorded == "allow" and step.kind == "tool_decided":
+            if has_effects and recorded == "allow" and decided:
                 del self._shown[call]  # it works once, even if the effect never starts
         elif action == "ask" and recorded == "ask":
-            self._shown[call] = data["approval"], rules
+            self._shown[call] = question, rules
         if unrecorded and action != "deny" and STRICTNESS[action] <= STRICTNESS[recorded]:
             words = f"hinges on {' and '.join(unrecorded)}, which was not recorded"
             yield cannot_tell(f"The decision on {name} {words}.", at=at)
@@ -105,24 +105,25 @@ class CallTrial:
             words = f"The call to {name} {was}, and would {_FATES[action]}{why}."
             yield changed(words, asks=asks, at=at)
 
-    def _repeats_may_differ(self, name: str, check: str | None, data: Data) -> bool:
+    def _repeats_may_differ(self, name: str, check: str | None, record: Proposed) -> bool:
         """The record lacks the tool's own key, and only an earlier call could be repeated."""
         entries = (side.terms.policy.entry_for(name) for side in self._trial.sides)
         old, new = ((e.key, e.repeatable) if e else (None, None) for e in entries)
-        earlier = self._trial.run.earlier.tally.total("", {}, name, None)
-        in_doubt = check in _OF_EFFECTS_ONLY or {*DOUBTS} & {*data.get("rule_ids", ())}
+        earlier = self._trial.run.history.tally.total("", {}, name, None)
+        in_doubt = check in _OF_EFFECTS_ONLY or {*DOUBTS} & {*rule_ids_of(record)}
         return old != new and bool(earlier or in_doubt)
 
-    def _expiry(self, step: Step) -> Iterator[Finding]:
+    def _expiry(self, record: records.Record) -> Iterator[Finding]:
         old, new = (side.terms.policy.approval_ttl_seconds for side in self._trial.sides)
         if old == new:
             return
-        data = step.data
-        used = step.kind == "review_used" or (step.kind == "tool_decided" and data["approved_by"])
-        expired = gate_check_of(step) == "expired" or "REVIEW_EXPIRED" in data.get("codes", ())
-        if used or expired or step.kind == "approval_answered":
+        is_use = isinstance(record, records.ToolDecided) and record.approved_by is not None
+        codes = record.codes if isinstance(record, records.Unfulfilled) else ()
+        expired = gate_check_of(record) == "expired" or "REVIEW_EXPIRED" in codes
+        if is_use or expired or isinstance(record, records.ReviewUsed | records.ApprovalAnswered):
             # A frame's review is the first approval of its run.
-            waited = step.at - self._asked[data.get("approval") or next(iter(self._asked))].at
+            asked = self._asked[getattr(record, "approval", None) or next(iter(self._asked))]
+            waited = record.at - asked.record.at
             if expired and waited <= new:
                 yield changed("An approval would not have expired.")
             elif not expired and waited > new:

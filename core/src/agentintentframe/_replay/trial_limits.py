@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator
-from functools import cached_property
 
 from .._bounds import MAX_INPUT_CHARS
 from .._checks.assessment import ASSESSMENT_SUFFIX
 from .._gate.replies import is_cut_off
-from .._journal.log import Data
+from .._journal import records
 from .._models.completion import Completion
 from .._models.prices import dollars, to_picos, worst_cost_of
 from .._tokens import byte_length, count_tokens
@@ -19,9 +17,15 @@ from .timeline import Step
 from .trial import Finding, Side, Trial, cannot_tell, changed
 
 # The steps that a run past its deadline would not have reached as they are.
-_TIMED = ("model_reserved", "model_call", "tool_decided", "tool_result", "effect_settled", "invoke")
-# A call that did not fit leaves no event; its size is in the refusal.
-_UNFIT = re.compile(r"could cost \$([\d,]+)\.(\d+) \(([\d,]+) tokens in")
+_TIMED = (
+    records.ModelReserved,
+    records.ModelCall,
+    records.ToolDecided,
+    records.ToolReturned,
+    records.EffectSettled,
+    records.Invoke,
+    records.Unfulfilled,
+)
 _FRAMING = 256  # at most this many bytes of a prompt go with a criterion, besides its own words
 
 
@@ -45,42 +49,50 @@ class LimitTrial:
         return self, *self._outer
 
     def findings(self, step: Step) -> Iterator[Finding]:
-        kind, data = step.kind, step.data
-        if kind in ("run_started", "run_resumed"):
-            self._clock_zero, self._stopped_at = step.at - self._used, None
-        elif data.get("signal") == "stopped" or data.get("failure") == "ABANDONED":
-            self._stopped_at = self._stopped_at or step
-        self._used = data.get("seconds", self._used) - data.get("seconds_lost", 0)
-        if kind in _TIMED or "codes" in data:
-            yield from self._deadline(step)
-        if kind == "model_reserved":
-            yield from self._reserve(data)
-        elif kind == "model_unsent":
-            for run in self._lineage:
-                run._calls -= 1
-                run._held.pop((step.run.log.run_id, data["call"]), None)
-        elif kind == "model_call":
-            yield from self._reply(step)
-            yield from self._settle(data)
-        elif kind == "charge_written_off":
-            for run in self._lineage:
-                run._spent -= data["cost_picos"]
-        elif kind == "escalate":
-            for finding in self._stop(data["codes"][0], data["reasons"][0]["message"]):
-                yield finding if finding.ends else finding._replace(at=self._stopped_at)
-            self._calls_forgiven = data.get("calls_failed", 0)
+        record, run_id = step.record, step.run.log.run_id
+        self._follow_the_clock(step)
+        if isinstance(record, _TIMED):
+            yield from self._deadline(record)
+        match record:
+            case records.ModelReserved():
+                yield from self._reserve(record)
+            case records.ModelUnsent():
+                for run in self._lineage:
+                    run._calls -= 1
+                    run._held.pop((run_id, record.call), None)
+            case records.ModelCall():
+                yield from self._reply(record)
+                yield from self._settle(record)
+            case records.ChargeWrittenOff():
+                for run in self._lineage:
+                    run._spent -= record.cost_picos
+            case records.Escalate():
+                for finding in self._stop(record):
+                    yield finding if finding.ends else finding._replace(at=self._stopped_at)
+                self._calls_forgiven = record.calls_failed
 
-    def _deadline(self, step: Step) -> Iterator[Finding]:
-        codes = step.data.get("codes", ())
+    def _follow_the_clock(self, step: Step) -> None:
+        match record := step.record:
+            case records.RunStarted() | records.RunResumed():
+                self._clock_zero, self._stopped_at = record.at - self._used, None
+            case records.Stage(signal="stopped") | records.ModelCall(failure="ABANDONED"):
+                self._stopped_at = self._stopped_at or step
+            case records.Escalate():
+                self._used = record.seconds - record.seconds_lost
+            case records.Ending() | records.Halt():
+                self._used = record.seconds
+
+    def _deadline(self, record: records.Record) -> Iterator[Finding]:
+        codes = record.codes if isinstance(record, records.Unfulfilled) else ()
         old = new = math.inf
         for run in self._lineage:
             old = min(old, run._clock_zero + (run._trial.old.terms.deadline_seconds or math.inf))
             new = min(new, run._clock_zero + (run._trial.new.terms.deadline_seconds or math.inf))
-        if not codes and new < step.at < old:
-            seconds = step.at - self._clock_zero
+        if not codes and new < record.at < old:
+            seconds = record.at - self._clock_zero
             yield changed(f"The run would be past its deadline, {seconds:.3g} s in.", ends=True)
         elif new > old and (
-            "DEADLINE_EXCEEDED" in codes or ("EFFECT_UNKNOWN" in codes and step.at >= old)
+            "DEADLINE_EXCEEDED" in codes or ("EFFECT_UNKNOWN" in codes and record.at >= old)
         ):
             yield changed("The run would have had more time.", at=self._stopped_at)
 
@@ -88,26 +100,26 @@ class LimitTrial:
     def _caps(self) -> tuple[int, int]:
         return self._trial.old.terms.max_tokens, self._trial.new.terms.max_tokens
 
-    def _reply(self, step: Step) -> Iterator[Finding]:
-        (old, new), response = self._caps, step.content.get("response")
+    def _reply(self, call: records.ModelCall) -> Iterator[Finding]:
+        (old, new), response = self._caps, call.content.response if call.content else None
         if old == new or response is None:
             return
         said = response.output_tokens
-        counted = bool(said) and said == step.data["output_tokens"]
+        counted = bool(said) and said == call.output_tokens
         size = (
             said
-            if counted
+            if said and counted
             else count_tokens(response.text + "".join(map(str, response.tool_calls)))
         )
         whole = isinstance(response.native, Completion)
-        obeys = not whole and "output_cap" in step.run.grounds["enforces"]
+        obeys = not whole and "output_cap" in self._trial.run.admission.enforces
         was_cut = is_cut_off(response, old)
         if new > old:
             if was_cut and obeys:
                 yield changed(f"A reply that was cut off at {old} tokens would have had {new}.")
             elif was_cut:
                 yield cannot_tell("A reply was cut off, and the gate does not set its cap.")
-        elif obeys and not counted and step.data["output_tokens"] == old:  # charged at its cap
+        elif obeys and not counted and call.output_tokens == old:  # charged at its cap
             yield cannot_tell(f"A reply's size was not reported, and may be above {new} tokens.")
         elif size > new or (is_cut_off(response, new) and not was_cut):
             if obeys and (counted or not response.tool_calls):
@@ -128,10 +140,6 @@ class LimitTrial:
             for run in self._lineage
         )
 
-    @cached_property
-    def _booked(self) -> dict[int, Data]:
-        return {call["call"]: call for call in self._trial.run.log.calls}
-
     def _reworded(self) -> int:
         """The most tokens by which a prompt could be longer or shorter."""
         was, would = self._trial.old.terms, self._trial.new.terms
@@ -146,36 +154,36 @@ class LimitTrial:
         # Once as a requirement, and once more as a correction.
         return sum(2 * (byte_length(text) + _FRAMING) for text in words)
 
-    def _supposed(self, picos: int, tokens: int, call: Data | None) -> tuple[float, float]:
+    def _supposed(
+        self, picos: int, tokens: int, call: records.ModelCall | None
+    ) -> tuple[float, float]:
         """The least and the most that a reservation would be. `call` has the model's rates."""
         (old, new), reworded = self._caps, self._reworded()
-        countable = self._trial.run.grounds["counts_tokens"]
+        countable = self._trial.run.admission.counts_tokens
         if old == new and not reworded and not countable:
             return picos, picos
-        price = price_of(call["picos_per_token"] if call else None)
+        price = price_of(call.picos_per_token if call else None)
         if worst_cost_of(price, tokens, old) != picos:  # no rates, a tier, or a cap of its own
             # Whatever the rates, it changes at most in proportion to the cap.
             least, most = min(picos, picos * new // old), max(picos, -(-picos * new // old))
             return 0 if reworded or countable else least, math.inf if reworded else most
         # A provider's own count may stand in for the bound on a call that would not fit.
-        fewest = min(tokens, call["input_tokens"]) if call and countable else tokens
+        fewest = min(tokens, call.input_tokens) if call and countable else tokens
         return (
             worst_cost_of(price, max(0, fewest - reworded), new),
             worst_cost_of(price, tokens + reworded, new),
         )
 
-    def _reserve(self, held: Data) -> Iterator[Finding]:
-        # The sign refuses forged text or a list, which `*` would repeat until memory ran out.
-        picos, (old, new) = +held["reserved_picos"], self._caps
+    def _reserve(self, held: records.ModelReserved) -> Iterator[Finding]:
+        picos, (old, new) = held.reserved_picos, self._caps
         if self._calls_left(1) <= 0 < self._calls_left(0):
             yield changed("The run would be out of model calls.", ends=True)
-        if new < old and held["output_tokens"] not in (0, old) and held["output_tokens"] > new:
+        if new < old and held.output_tokens not in (0, old) and held.output_tokens > new:
             yield cannot_tell(f"The model sets its own cap, which may be above {new} tokens.")
         most: float = picos
         if (left := self._dollars_left(1)) < math.inf:
-            least, most = self._supposed(
-                picos, held["input_tokens"], self._booked.get(held["call"])
-            )
+            made = self._trial.run.log.state.model_calls.get(held.call)
+            least, most = self._supposed(picos, held.input_tokens, made.booked if made else None)
             doubt = max(run._doubt for run in self._lineage)
             room = self._dollars_left(1, less_held=True) - doubt
             no_worse = most <= picos and room >= self._dollars_left(0, less_held=True)
@@ -189,25 +197,25 @@ class LimitTrial:
                 yield cannot_tell("A model call might not fit the dollar limit.")
         for run in self._lineage:
             run._calls += 1
-            run._held[self._trial.run.log.run_id, held["call"]] = picos
+            run._held[self._trial.run.log.run_id, held.call] = picos
 
-    def _settle(self, call: Data) -> Iterator[Finding]:
-        cost, (old, new), doubt = call["cost_picos"], self._caps, 0
-        held = self._trial.run.reservations[call["call"]]
+    def _settle(self, call: records.ModelCall) -> Iterator[Finding]:
+        cost, (old, new), doubt = call.cost_picos, self._caps, 0
+        held = self._trial.run.reservation_of(call)
         if self._trial.new.limited and ((reworded := self._reworded()) or old != new):
-            price = price_of(call["picos_per_token"])
+            price = price_of(call.picos_per_token)
             # A call that reported no usage was charged its cap.
-            recapped = abs(new - old) if call["estimated"] and call["output_tokens"] == old else 0
+            recapped = abs(new - old) if call.estimated and call.output_tokens == old else 0
             doubt = worst_cost_of(price, reworded, recapped)
         for run in self._lineage:
-            run._held.pop((self._trial.run.log.run_id, call["call"]), None)
+            run._held.pop((self._trial.run.log.run_id, call.call), None)
             run._spent += cost
             run._doubt += doubt
-        if cost > held["reserved_picos"] and self._dollars_left(1) < 0 <= self._dollars_left(0):
+        if cost > held.reserved_picos and self._dollars_left(1) < 0 <= self._dollars_left(0):
             yield changed("A model call would take the run past its dollar limit.", ends=True)
 
-    def _stop(self, code: str, message: str) -> Iterator[Finding]:
-        old, new = self._caps
+    def _stop(self, ending: records.Escalate) -> Iterator[Finding]:
+        (old, new), code = self._caps, ending.codes[0]
         if code == "MODEL_CALLS_EXHAUSTED" and self._calls_left(1) > max(0, self._calls_left(0)):
             if self._calls_left(0) > 0:
                 yield cannot_tell("The model needs spare calls for its own retries.")
@@ -218,30 +226,28 @@ class LimitTrial:
         elif code == "UNPRICED_MODEL" and self._trial.old.limited and not self._trial.new.limited:
             yield changed("No dollar limit would apply, so the model would need no price.")
         elif code == "BUDGET_EXHAUSTED":
-            yield from self._out_of_money(message)
+            yield from self._out_of_money(ending.shortfall)
 
-    def _out_of_money(self, message: str) -> Iterator[Finding]:
-        (old, new), unfit = self._caps, _UNFIT.search(message)
+    def _out_of_money(self, short: records.Shortfall | None) -> Iterator[Finding]:
+        (old, new), needed = self._caps, short["needed_picos"] if short else None
         doubt = max(run._doubt for run in self._lineage)
         left, had = self._dollars_left(1), self._dollars_left(0)
         cheaper = new < old or doubt or self._reworded()
-        if unfit and self._calls_left(1) <= 0:
+        if needed is not None and self._calls_left(1) <= 0:
             yield changed(
                 "The run would be out of model calls before it was out of money.", ends=True
             )
-        elif "the run's cost_usd" not in message:
+        elif short is None or short["budget"] is not None:
             if cheaper:
                 yield cannot_tell("A shared budget stopped the run, and its state is not recorded.")
         elif left <= had and not cheaper:
             return
-        elif unfit is None:  # a call cost more than its reservation
+        elif needed is None:  # a call cost more than its reservation
             if left >= 0:
                 yield changed("The run would have stayed within its dollar limit.")
         else:
-            whole, fraction, tokens = (part.replace(",", "") for part in unfit.groups())
-            last = next(reversed(self._booked.values()), None)
-            picos = int(whole + fraction.ljust(12, "0"))
-            least, most = self._supposed(picos, int(tokens), last)
+            last = next(reversed(self._trial.run.log.state.booked_calls), None)
+            least, most = self._supposed(needed, short["input_tokens"] or 0, last)
             if most <= self._dollars_left(1, less_held=True) - doubt:
                 yield changed("The run could have afforded its next model call.")
             elif least <= left + doubt:

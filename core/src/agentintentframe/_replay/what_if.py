@@ -9,9 +9,9 @@ from typing import Any, Literal
 from .._checks.validator import bind_criteria
 from .._errors import ConfigError, JournalError, RunStateError
 from .._frames.frame import Criterion, RequestFrame
+from .._journal import records
 from .._journal.journal import Journal
 from .._journal.log import RunLog
-from .._journal.status import has_ended, is_observed
 from .._policy.policy import OrgPolicy
 from .criteria import is_installed
 from .replay import require_id, require_journal
@@ -90,9 +90,9 @@ def _verdict(
 
 
 def _judge(log: RunLog, policy: OrgPolicy | None, criteria: Sequence[Criterion] | None) -> WhatIf:
-    if is_observed(log):
+    if log.state.is_observed:
         return WhatIf(log.run_id, "cannot tell", None, "The run was only observed.")
-    so_far = "" if has_ended(log) else " The run has not ended."
+    so_far = "" if log.state.has_ended else " The run has not ended."
     result = WhatIf(log.run_id, "same", None, f"No step would differ.{so_far}")
     for step, finding in _findings(log, policy, criteria):
         result.added_approvals += finding.asks
@@ -123,7 +123,9 @@ def _findings(
             trial = Trial(run, outer, theirs, criteria if run.log is log else None)
             trials[run] = trial, CallTrial(trial, calls), LimitTrial(trial, limits)
         trial = trials[run][0]
-        anew = step.kind in ("run_started", "run_resumed", "tools_changed")
+        anew = isinstance(
+            step.record, records.RunStarted | records.RunResumed | records.ToolsChanged
+        )
         if anew and (last := trial.take_sides()):
             yield step, last
             return

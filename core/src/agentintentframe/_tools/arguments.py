@@ -85,17 +85,19 @@ NO_ARGUMENTS = Arguments({}, {}, (), "", "", None, None)
 
 def read_arguments(tool: Tool, args: dict[str, Any], key: Sequence[str]) -> Arguments:
     """Check parsed arguments against the tool's schema and types. Raises `InvalidArguments`."""
-    faults = schema_faults(tool.params, args) or _class_faults(tool._of_class, args)
-    if faults := faults or (schema_faults(tool._listed, args) if tool._listed else []):
+    faults = schema_faults(tool.params, args) or _class_faults(tool.prepared.of_class, args)
+    if faults := faults or (
+        schema_faults(tool.prepared.listed, args) if tool.prepared.listed else []
+    ):
         raise InvalidArguments("; ".join(fault for fault, _ in faults) + ".")
-    for name in tool._host_parameters:
+    for name in tool.prepared.host_parameters:
         if name in args:
             raise InvalidArguments(f"{name!r} is not an argument.")
-    given = tool._defaults | args if tool._defaults else args
-    if tool._is_literal:
-        return arguments_of(tool.name, given, given, given, (), key, tool._null_by_default)
+    given = tool.prepared.defaults | args if tool.prepared.defaults else args
+    if tool.prepared.is_literal:
+        return arguments_of(tool.name, given, given, given, (), key, tool.prepared.nulls)
     values, meaning, formats, converted = _values_of(tool, given)
-    nulls = tool._null_by_default
+    nulls = tool.prepared.nulls
     arguments = arguments_of(tool.name, given, values, meaning, formats, key, nulls)
     return arguments._replace(converted=converted)
 
@@ -121,14 +123,15 @@ def _values_of(tool: Tool, given: dict[str, Any]) -> tuple[Any, Any, Formats, An
     from .values import ByType
 
     reader = ByType(tool.params)
-    if tool._types is None:
+    if tool.prepared.types is None:
         values, meaning = reader.walk(given, [tool.params])
         return plain_copy(values), meaning, reader.formats, None
     try:
-        model = tool._types.model_validate(plain_copy(given))
+        model = tool.prepared.types.model_validate(plain_copy(given))
         values, meaning = reader.convert(model, given, [tool.params])
         converted = {
-            field.alias: vars(model)[name] for name, field in tool._types.model_fields.items()
+            field.alias: vars(model)[name]
+            for name, field in tool.prepared.types.model_fields.items()
         }
     except ValidationError as invalid:
         faults = model_faults(tool.params, invalid)

@@ -10,7 +10,7 @@ from pydantic.fields import FieldInfo
 
 from .._errors import ConfigError, ToolError
 from .._frames.answer_schema import json_schema_of
-from .._steps import Twins
+from .._steps import Callee
 from .tool import HOST_PARAMETERS, Tool
 
 
@@ -49,8 +49,8 @@ def tool(
         types, schema, handler = _typed(tool_name, function)
         words = description or inspect.getdoc(function) or ""
         made = Tool(tool_name, words, schema, handler, **options)
-        made._types, made._typed_twins = types, Twins.of(function)
-        made._is_literal &= all(map(_is_taken_as_it_is, types.model_fields.values()))
+        made.prepared.types, made.prepared.typed_handler = types, Callee.of(function)
+        made.prepared.is_literal &= all(map(_is_taken_as_it_is, types.model_fields.values()))
         return made
 
     return make if function is None else make(function)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Protocol
 
 from pydantic import BaseModel
 from pydantic_core import to_json
@@ -13,8 +13,8 @@ from pydantic_core import to_json
 from .._current import current_gate
 from .._errors import ConfigError, ToolDenied, ToolError
 from .._frames.answer_schema import Schema, schema_of
-from .._models.messages import ToolCall, ToolResult
-from .._steps import Twins, drive
+from .._models.messages import ToolResult
+from .._steps import Callee, Steps, drive
 from .._tokens import encodable
 from .shapes import possible
 
@@ -71,41 +71,18 @@ class Tool:
         self.name = name
         self.description = description
         self.params = _closed_schema(name, params)
-        self._of_class = schema_of(params) if isinstance(params, type) else None
         self.handler = handler
         self.scope = scope
         self.read_only = read_only
         self.key = (key,) if isinstance(key, str) else tuple(key or ())
         self.repeatable = repeatable
 
-        members = self.params.get("properties", {})
-        schema = self.params.copy_as_json()
-        offer = {"name": name, "description": encodable(description), "input_schema": schema}
-        plain = offer | {"name": plain_name(name)}
-        self._offer, self._plain_offer = (offer, to_json(offer)), (plain, to_json(plain))
-        self._twins = Twins.of(handler)
-        self._listed = _listed_members(self.params)
-        self._typed_twins = self._twins  # the function itself, if it takes converted arguments
-        self._types: type[BaseModel] | None = None  # what `aif.tool` converts the arguments with
-        # Nothing is filled in or converted, so each value has one spelling.
-        self._is_literal = not re.search('"(anyOf|default|format|pattern)":', self.params.text)
-        self._fits: object = None  # the last policy whose rules were found to fit the schema
-        self._host_parameters = [p for p in HOST_PARAMETERS if p in named_parameters(handler)]
-        self._defaults = {
-            member: shape["default"]
-            for member, shape in members.items()
-            if isinstance(shape, dict) and shape.get("default") is not None
-        }
-        # To leave one of these out and to send null are the same call.
-        self._null_by_default = {
-            member: None
-            for member, shape in members.items()
-            if isinstance(shape, dict) and shape.get("default", ...) is None
-        }
+        self.prepared = PreparedTool(self, schema_of(params) if isinstance(params, type) else None)
+        members, schema = self.params.get("properties", {}), self.params
         for member in self.key:
             if not any(member in s.get("properties", ()) for s in possible(schema, schema)):
                 raise ConfigError(f"Tool {name!r}: its key {member!r} is not among its params.")
-        for member in self._host_parameters:
+        for member in self.prepared.host_parameters:
             if member in members:
                 raise ConfigError(
                     f"Tool {name!r}: {member!r} comes from the host, so the model cannot set it. "
@@ -124,25 +101,64 @@ class Tool:
         }
 
     def __call__(self, /, **args: Any) -> Any:
-        """Call the tool through the current run's gate. Raises `ToolDenied` outside a run."""
-        return _value_of(*drive(self._gate()._call_tools([ToolCall(self.name, args)])))
+        """Call the tool through the current run's gate, and return its handler's value.
+
+        Raises `ToolDenied` if the gate does not allow it, or there is no run, and `ToolError` if
+        the handler reported an error.
+        """
+        return _value_of(drive(self._gate().call_from_code(self, args)))
 
     async def acall(self, /, **args: Any) -> Any:
+        """The async form of calling the tool."""
         gate = self._gate()
-        return _value_of(*await gate._host.adrive(gate._call_tools([ToolCall(self.name, args)])))
+        return _value_of(await gate.adrive(gate.call_from_code(self, args)))
 
-    def _gate(self) -> Any:
-        if (gate := current_gate.get()) is None:
+    def _gate(self) -> _Gate:
+        gate: _Gate | None = current_gate.get()
+        if gate is None:
             raise ToolDenied(
                 f"The tool {self.name!r} was called outside any run. Run a frame that requests it; "
                 "in a unit test, call its .handler."
             )
-        known = gate._terms.registry.called(self.name)
-        if known is not None and known.handler != self.handler:  # such as another tenant's
-            raise ToolDenied(
-                f"This run's runtime has a different tool named {known.name!r}. Call that one."
-            )
         return gate
+
+
+class _Gate(Protocol):
+    def call_from_code(self, tool: Tool, args: dict[str, Any]) -> Steps[ToolResult]: ...
+
+    def adrive(self, steps: Steps[ToolResult]) -> Awaitable[ToolResult]: ...
+
+
+class PreparedTool:
+    """What the gate derives from a tool's definition once, instead of on each call.
+
+    Attributes:
+        offer: The tool as a model is offered it, with that as JSON. `plain_offer` has a plain name.
+        host_parameters: The handler's parameters that the host fills in.
+        defaults: The members that have a default, and `nulls` those whose default is null.
+        of_class: The schema of the pydantic class that was given as `params`.
+        listed: What rejects unlisted members, if the schema's own draft cannot.
+        types: What `aif.tool` converts the arguments with, for `typed_handler`.
+        is_literal: Whether nothing is filled in or converted, so each value has one spelling.
+        fits: The last policy entry whose rules were found to fit the schema.
+    """
+
+    def __init__(self, tool: Tool, of_class: Schema | None) -> None:
+        described = {"description": encodable(tool.description)}
+        offer = {"name": tool.name, **described, "input_schema": tool.params.copy_as_json()}
+        plain = offer | {"name": plain_name(tool.name)}
+        self.offer, self.plain_offer = (offer, to_json(offer)), (plain, to_json(plain))
+        self.handler = self.typed_handler = Callee.of(tool.handler)
+        self.host_parameters = [p for p in HOST_PARAMETERS if p in named_parameters(tool.handler)]
+        shapes = tool.params.get("properties", {}).items()
+        usual = {name: s["default"] for name, s in shapes if isinstance(s, dict) and "default" in s}
+        self.defaults = {name: value for name, value in usual.items() if value is not None}
+        self.nulls = {name: None for name, value in usual.items() if value is None}
+        self.of_class = of_class
+        self.listed = _listed_members(tool.params)
+        self.types: type[BaseModel] | None = None
+        self.is_literal = not re.search('"(anyOf|default|format|pattern)":', tool.params.text)
+        self.fits: object = None
 
 
 def _value_of(result: ToolResult) -> Any:

@@ -9,7 +9,6 @@ from typing import Any
 import click
 
 import agentintentframe as aif
-from agentintentframe.storage import has_ended
 
 from ._asking import by_option, show_approval
 from ._errors import Misuse
@@ -113,7 +112,7 @@ def _answer(
                 "check --journal."
             ) from None
         log = journal.require(run_id)
-        ended, elsewhere = has_ended(log), resumed_elsewhere(log)
+        ended, elsewhere = log.state.has_ended, resumed_elsewhere(log)
         waiting = {item.id: item for item in awaited(None if ended else journal.outcome(run_id))}
         # An answer needs only the journal: this executor is never run.
         record(aif.FrameRuntime(aif.ScriptedExecutor({}), journal=journal), item_id, by=by, **said)

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 
 import agentintentframe as aif
+from agentintentframe import records
 
 from ._artifacts import flag_for
 from ._asking import show_approval
@@ -73,13 +74,12 @@ def show_errors(runtime: aif.FrameRuntime, outcome: aif.Outcome, wanted: bool) -
 
 
 def _error_texts(runtime: aif.FrameRuntime, run_id: str) -> Iterator[str]:
-    events = runtime.journal.events(run_id)
-    for content in runtime.journal.content(run_id):
-        if content["kind"] == "tool_decided":
-            if "gate:facts" in events[content["event"]].data["rule_ids"]:
-                yield content["facts"]["error"]
-        elif content.get("error"):
-            yield content["error"]
+    for record in list(runtime.journal.require(run_id).records):
+        if isinstance(record, records.ToolDecided):
+            if record.content and "gate:facts" in record.rule_ids:
+                yield record.content.facts["error"]
+        elif error := getattr(record.content, "error", None):
+            yield error
 
 
 def _spending(runtime: aif.FrameRuntime, outcome: aif.Outcome) -> str:
@@ -89,9 +89,8 @@ def _spending(runtime: aif.FrameRuntime, outcome: aif.Outcome) -> str:
     attempts = counted(usage.attempts, "attempt")
     if is_extractive(runtime.executor) and not usage.cost_usd:
         return f"after {attempts}, with no model; nothing was spent"
-    events = [] if "JOURNAL_ERROR" in outcome.codes else runtime.journal.events(outcome.run_id)
-    calls = [event.data for event in events if event.kind == "model_call"]
-    priced = all(call["price_source"] is not None for call in calls)
+    log = None if "JOURNAL_ERROR" in outcome.codes else runtime.journal.require(outcome.run_id)
+    priced = log is None or all(call.price_source is not None for call in log.state.booked_calls)
     cost = cost_words(usage.cost_usd, usage.estimated, priced)
     if cost == cost_words(0, True, False):
         cost += " (add --price INPUT,OUTPUT)"

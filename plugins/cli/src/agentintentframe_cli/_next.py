@@ -55,7 +55,7 @@ def awaited(outcome: aif.Outcome | None) -> list[aif.Approval | aif.Effect]:
 
 def resumed_elsewhere(log: RunLog) -> str | None:
     """What goes on with the run, if that is not `aif resume`."""
-    words = log.entries[0][2].get("resumed_by")
+    words = log.start.resumed_by
     return f"The run is resumed by {words}." if words and not has_lapsed(log) else None
 
 

@@ -27,10 +27,11 @@ class WouldBlock:
         if info.status != "observed":
             return
         found = Counter(
-            (event.data["code"], rule)
-            for event in (self._journal.events(info.run_id) if info.codes else ())
-            if event.kind == "would_block"
-            for rule in event.data["rule_ids"] or [""]
+            (block.code, rule)
+            for block in (
+                self._journal.require(info.run_id).state.would_block if info.codes else ()
+            )
+            for rule in block.rule_ids or [""]
         )
         self._observed += 1
         self._blocked += bool(found)

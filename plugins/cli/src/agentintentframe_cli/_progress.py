@@ -27,7 +27,7 @@ class Progress:
                 note_row("run", event.run_id, wrap=False)
             note_row("executor", self._executor)
         elif event.kind in LIVE and (self._has_model or event.kind != "model_call"):
-            for row in LIVE[event.kind](event.data):
+            for row in LIVE[event.kind](event.record):
                 note_row(*row)
         if self._also is not None:
             self._also.emit(event)

@@ -23,7 +23,8 @@ class _Stage(aif.MemoryJournal):
 
     def copy(self, log: RunLog, outer: RunLog | None = None) -> RunLog:
         copy = RunLog(log.heading, self, log.chosen)
-        copy.entries, copy.calls, copy.outer = list(log.entries), list(log.calls), outer
+        copy.load(log.records)
+        copy.outer = outer
         copy.children = {name: self.copy(child, copy) for name, child in log.children.items()}
         self.open(copy)
         self.release(copy, math.inf)

@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 import agentintentframe as aif
-from agentintentframe.storage import is_final
 
 from ._artifacts import artifact_option, read_artifacts
 from ._errors import Exit, Misuse
@@ -59,16 +58,15 @@ def resume(
         log = require_run(journal, full_id(journal, run))
         if (outer := outermost(journal, log.run_id)) != log.run_id:
             raise Misuse(f"That run is nested in another. Use: {sitting.commands.resume(outer)}")
-        if (elsewhere := resumed_elsewhere(log)) and not is_final(log):
+        if (elsewhere := resumed_elsewhere(log)) and not log.state.is_final:
             raise Misuse(f"{elsewhere} Here it is left as it was.")
-        if artifacts and (log.content_of("resolve_context") or is_final(log)):
+        if artifacts and (log.state.artifacts or log.state.is_final):
             raise Misuse("The run's artifacts are on record, and cannot change. Drop --artifact.")
-        files = (
-            read_artifacts(artifacts, log.content_of("run_started")["frame"]) if artifacts else {}
-        )
+        request = log.state.request
+        files = read_artifacts(artifacts, request.frame) if artifacts and request else {}
 
         def go(runtime: aif.FrameRuntime) -> aif.Outcome:
-            if is_final(log) and (ended := journal.outcome(log.run_id)) is not None:
+            if log.state.is_final and (ended := journal.outcome(log.run_id)) is not None:
                 return ended
             require_same(runtime, log.run_id, new_policy, force)
             if standing_of(journal, journal.require(log.run_id)).status == "running":

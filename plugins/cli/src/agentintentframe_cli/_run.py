@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 import agentintentframe as aif
-from agentintentframe.storage import is_final
 
 from ._artifacts import artifact_option, read_artifacts
 from ._context import context_option
@@ -69,7 +68,7 @@ def run(
 
     def go(runtime: aif.FrameRuntime) -> aif.Outcome:
         earlier = runtime.journal.find(run_id) if run_id else None
-        if earlier is not None and earlier.entries and not is_final(earlier):
+        if earlier is not None and earlier.records and not earlier.state.is_final:
             require_same(runtime, earlier.run_id)
         return runtime.execute(frame, context=context, run_id=run_id)
 

@@ -87,7 +87,7 @@ def show(run: str, content: bool, journal_url: str | None, app: str | None, as_j
     _show_heading(info)
     for step, event in enumerate(events):
         place = f"{step:3} {event.at - info.started_at:8.2f}s"
-        for label, words, _ in rows_of(event):
+        for label, words, _ in rows_of(event.record):
             say(one_line(f"{place}  {label:12} {words}".rstrip()))
             place = " " * len(place)
         for key, value in contents.get(step, {}).items():

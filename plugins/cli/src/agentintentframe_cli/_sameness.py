@@ -8,6 +8,7 @@ import json
 from collections.abc import Iterator
 
 import agentintentframe as aif
+from agentintentframe import records
 from agentintentframe.storage import RunLog, encode_policy, has_lapsed
 
 from ._errors import Misuse
@@ -38,7 +39,7 @@ def unmet_needs(runtime: aif.FrameRuntime, run_id: str) -> list[str]:
     The run is not touched, though the executor's own code may run on a copy of it.
     """
     log = runtime.journal.require(run_id)
-    if (resumed_by := log.entries[0][2].get("resumed_by")) and not has_lapsed(log):
+    if (resumed_by := log.start.resumed_by) and not has_lapsed(log):
         return [resumed_by]
     others, policy = _differences(runtime, log, False, False)
     return [*others, *policy]
@@ -58,24 +59,23 @@ def _differences(
 
 def _is_anothers(runtime: aif.FrameRuntime, log: RunLog) -> bool:
     ours = getattr(runtime.executor, "resumed_by", None)
-    return log.entries[0][2].get("resumed_by") not in (None, ours)
+    return log.start.resumed_by not in (None, ours)
 
 
 def _policy_changes(runtime: aif.FrameRuntime, log: RunLog) -> Iterator[str]:
-    recorded = log.content_of("run_resumed") or log.content_of("run_started")
-    if not recorded:  # it was erased, and the core will say so
+    if (recorded := log.state.policy) is None:  # it was erased, and the core will say so
         return
-    then, now = (json.loads(encode_policy(p)) for p in (recorded["policy"], runtime.policy))
+    then, now = (json.loads(encode_policy(policy)) for policy in (recorded, runtime.policy))
     if keys := [key for key in then | now if then.get(key) != now.get(key)]:
         yield f"its policy, which differs from this one in {', '.join(keys)}"
 
 
 def _executor_changes(runtime: aif.FrameRuntime, log: RunLog) -> Iterator[str]:
-    then, now = log.entries[0][2]["executor"], type(runtime.executor).__name__
+    then, now = log.start.executor, type(runtime.executor).__name__
     if then != now:
         yield f"its executor, {then}, and this one is {now}"
     models = {model.name: model for model in getattr(runtime.executor, "models", ())}
-    sources = {call["model"]: call["price_source"] for call in log.calls}
+    sources = {call.model: call.price_source for call in log.state.booked_calls}
     if models and sources and not models.keys() & sources.keys():
         yield f"its model, {', '.join(sources)}, and this one is {', '.join(models)}"
     for name, source in sources.items():
@@ -87,17 +87,17 @@ def _executor_changes(runtime: aif.FrameRuntime, log: RunLog) -> Iterator[str]:
 
 
 def _host_changes(runtime: aif.FrameRuntime, log: RunLog) -> Iterator[str]:
-    grounds = next((data for _, kind, data, _ in log.entries if kind == "admit"), {})
+    admission = log.state.admission or records.Admit()
     tools = {t.name: t for t in (*getattr(runtime.executor, "attached_tools", ()), *runtime.tools)}
-    for name, traits in grounds.get("tools", {}).items():
+    for name, traits in admission.tools.items():
         if name not in tools:
             yield f"the tool {name}"
-        elif any(getattr(tools[name], trait) != traits[trait] for trait in ("scope", "read_only")):
+        elif (tools[name].scope, tools[name].read_only) != (traits["scope"], traits["read_only"]):
             yield f"the tool {name} with the scope and read_only that it had"
-    decided = (content for _, kind, _, content in log.entries if kind == "tool_decided" and content)
-    if runtime.options["facts"] is None and any(content["facts"] for content in decided):
+    decided = (r.content for r in log.records if isinstance(r, records.ToolDecided))
+    if runtime.options["facts"] is None and any(call and call.facts for call in decided):
         yield "its app's facts"
-    if runtime.options["budget"] is None and grounds.get("has_budget"):
+    if runtime.options["budget"] is None and admission.has_budget:
         yield "its app's budget"
 
 

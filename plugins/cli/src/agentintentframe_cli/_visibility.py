@@ -6,26 +6,30 @@ show more. The tables name what is shown: a new event, or a new field, is hidden
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import agentintentframe as aif
-from agentintentframe.storage import Entry, RunLog, awaited_in, outcome_of, to_text
+from agentintentframe import records
+from agentintentframe.storage import RunLog, awaited_in, outcome_of, to_text
 
 # Whoever has the journal itself, as `aif` does, is an approver. "content" is shown everything.
 Reader = Literal["submitter", "viewer", "approver", "content"]
-Data = dict[str, Any]
+Members = dict[type[records.Record], set[str]]
 
 # The fields of each kind of event's content. The answer is for every reader.
-_ANSWER = {"handoff": {"answer", "data", "assessment"}}
+_ANSWER: Members = {records.Handoff: {"answer", "data", "assessment"}}
 # These are for viewers and approvers too.
-_REQUEST = {"run_started": {"frame", "context"}, "resolve_context": {"artifacts"}}
-_CALLS = {
-    "tool_decided": {"args", "reasons"},
-    "effect_started": {"args"},
-    "effect_settled": {"args", "text"},
-    "approval_requested": {"args", "facts", "reasons"},
-    "approval_answered": {"reason"},
+_REQUEST: Members = {
+    records.RunStarted: {"frame", "context"},
+    records.ResolveContext: {"artifacts"},
+}
+_CALLS: Members = {
+    records.ToolDecided: {"args", "reasons"},
+    records.EffectStarted: {"args"},
+    records.EffectSettled: {"args", "text"},
+    records.ApprovalRequested: {"args", "facts", "reasons"},
+    records.ApprovalAnswered: {"reason"},
 }
 _NAMED = _ANSWER | _REQUEST | _CALLS
 
@@ -57,15 +61,17 @@ def view_of(log: RunLog, reader: Reader) -> View:
     copy = _copy_of(log)  # first: in a run under way, the rule must know of every event in it
     rule, is_short = _Rule(log, reader), False
     for run in copy.family():
-        for step, entry in enumerate(run.entries):
-            at, kind, data, content = entry
-            if content is not None:
-                shown = rule.fields_of(run, entry)
-                is_short |= any(content.get(name) for name in _usual(kind, reader) - shown)
-                content = {k: v if k in shown else _blank(v) for k, v in content.items()}
-            if reader == "submitter" and "JOURNAL_ERROR" in data.get("codes", ()):
-                data = _without_the_database(data)
-            run.entries[step] = at, kind, data, content
+        kept = []
+        for record in run.records:
+            if record.content is not None:
+                shown = rule.fields_of(run, record)
+                missed = _usual(type(record), reader) - shown
+                is_short |= any(getattr(record.content, name) for name in missed)
+                record = _with_only(record, shown)
+            if reader == "submitter" and isinstance(record, records.Unfulfilled):
+                record = _without_the_database(record)
+            kept.append(record)
+        run.load(kept)
     why = _NOT_FOR_SUBMITTERS if reader == "submitter" else _MAY_BE_A_DRAFT
     return View(copy, why if is_short else None)
 
@@ -94,53 +100,50 @@ class _Rule:
         while log.outer is not None:
             log = log.outer
         self._reader = reader
-        self._answer = None if _is_nested(log) else log.content_of("handoff").get("answer")
+        self._answer = log.state.answer.answer if log.state.answer and not _is_nested(log) else None
         self._delegating = {tool for run in log.family() for tool in _delegating_tools(run)}
         self._drafts = {to_text(draft)[1:-1] for draft in _drafts_in(log, self._answer)}
         self._to_answer = {item.id for item in awaited_in(log)} if reader == "approver" else set()
 
-    def fields_of(self, run: RunLog, entry: Entry) -> set[str]:
-        _, kind, data, content = entry
-        assert content is not None
+    def fields_of(self, run: RunLog, record: records.Record) -> set[str]:
+        kind = type(record)
         if kind in _ANSWER and _is_nested(run):
-            return {"answer"} if content["answer"] == self._answer else set()
+            return {"answer"} if record.content.answer == self._answer else set()
         if kind in _ANSWER:
             return _ANSWER[kind]
         if self._reader == "submitter":
             return set()
         if kind in _REQUEST and not _is_nested(run):
             return _REQUEST[kind]
-        if kind in _CALLS and (self._is_asked(kind, data) or self._is_clear(run, entry)):
+        if kind in _CALLS and (self._is_asked(record) or self._is_clear(run, record)):
             return _CALLS[kind]
         return set()
 
-    def _is_asked(self, kind: str, data: Data) -> bool:
+    def _is_asked(self, record: records.Record) -> bool:
         """Nobody can answer for a call that they were not shown, whatever it holds."""
-        key = {"approval_requested": "approval", "effect_started": "effect"}.get(kind)
-        return key is not None and data[key] in self._to_answer
+        if isinstance(record, records.ApprovalRequested):
+            return record.approval in self._to_answer
+        return isinstance(record, records.EffectStarted) and record.effect in self._to_answer
 
-    def _is_clear(self, run: RunLog, entry: Entry) -> bool:
-        _, kind, data, content = entry
-        assert content is not None
-        if kind == "approval_requested" and data["tool"] is None:  # its `args` are the request
-            return not _is_nested(run)
+    def _is_clear(self, run: RunLog, record: records.Record) -> bool:
+        tool = getattr(record, "tool", None)
+        if isinstance(record, records.ApprovalRequested) and tool is None:
+            return not _is_nested(run)  # its `args` are the request
         # A model may hand its whole draft to a tool that it has made up.
-        if data.get("tool") == "(unknown)" or data.get("tool") in self._delegating:
+        if tool == "(unknown)" or tool in self._delegating:
             return False
-        said = to_text([content.get(name) for name in _CALLS[kind]]) if self._drafts else ""
+        shown = [getattr(record.content, name) for name in _CALLS[type(record)]]
+        said = to_text(shown) if self._drafts else ""
         return not any(draft in said for draft in self._drafts)
 
 
 def _drafts_in(log: RunLog, answer: str | None) -> Iterator[str]:
     """The texts that a call must not quote. Nested runs' answers count, unless all went well."""
-    entries = [entry for run in log.family() for entry in run.entries]
-    drafts = [
-        content["draft"]
-        for _, kind, data, content in entries
-        if kind == "validate" and content and not data["passed"]
-    ]
+    states = [run.state for run in log.family()]
+    judged = (validation for state in states for validation in list(state.validations))
+    drafts = [each.content.draft for each in judged if each.content and not each.passed]
     if drafts or answer is None:
-        drafts += [c["answer"] for _, kind, _, c in entries if kind == "handoff" and c]
+        drafts += [state.answer.answer for state in states if state.answer]
     for draft in map(str.strip, drafts):
         if len(draft) >= _SHORTEST_DRAFT and draft not in (answer or ""):
             yield draft
@@ -148,34 +151,45 @@ def _drafts_in(log: RunLog, answer: str | None) -> Iterator[str]:
 
 def _delegating_tools(run: RunLog) -> Iterator[str]:
     """The tools that had a call under way when a nested run began."""
-    under_way: dict[int, str] = {}
-    for _, kind, data, _ in run.entries:
-        if kind == "tool_decided" and data["action"] == "allow":
-            under_way[data["call"]] = data["tool"]
-        elif kind in ("tool_result", "effect_settled"):
-            under_way.pop(data["call"], None)
-        elif kind == "nested_run":
-            yield from under_way.values()
-            under_way.clear()
+    under_way: dict[int | None, str] = {}
+    for record in list(run.records):
+        match record:
+            case records.ToolDecided(action="allow"):
+                under_way[record.call] = record.tool
+            case records.ToolReturned() | records.EffectSettled():
+                under_way.pop(record.call, None)
+            case records.NestedRun():
+                yield from under_way.values()
+                under_way.clear()
 
 
 def _is_nested(run: RunLog) -> bool:
     """By the record, since the run around it may be in another journal."""
-    return run.entries[0][2]["parent"] is not None
+    return run.start.parent is not None
 
 
-def _usual(kind: str, reader: Reader) -> set[str]:
+def _usual(kind: type[records.Record], reader: Reader) -> set[str]:
     """A submitter is never given its own request back, and so does not miss it."""
     return set() if reader == "submitter" and kind in _REQUEST else _NAMED.get(kind, set())
 
 
-def _without_the_database(data: Data) -> Data:
+def _without_the_database(record: records.Unfulfilled) -> records.Unfulfilled:
     """A journal's error names the operator's database."""
     reasons = [
-        reason | {"message": _JOURNAL_FAILED} if reason["code"] == "JOURNAL_ERROR" else reason
-        for reason in data["reasons"]
+        replace(reason, message=_JOURNAL_FAILED) if reason.code == "JOURNAL_ERROR" else reason
+        for reason in record.reasons
     ]
-    return data | {"reasons": reasons}
+    return replace(record, reasons=reasons)
+
+
+def _with_only(record: records.Record, shown: set[str]) -> records.Record:
+    if not is_dataclass(content := record.content) or isinstance(
+        content, type
+    ):  # a later release's
+        return replace(record, content=None)
+    names = (member.name for member in fields(content) if member.name not in shown)
+    content = replace(content, **{name: _blank(getattr(content, name)) for name in names})
+    return replace(record, content=content, extra=record.extra and (record.extra[0], {}))
 
 
 def _blank(value: Any) -> list[Any] | None:
@@ -184,6 +198,6 @@ def _blank(value: Any) -> list[Any] | None:
 
 def _copy_of(log: RunLog) -> RunLog:
     copy = RunLog(log.heading, log.journal, log.chosen)
-    copy.entries, copy.calls = list(log.entries), list(log.calls)
+    copy.load(log.records)
     copy.children = {child.run_id: _copy_of(child) for child in list(log.children.values())}
     return copy

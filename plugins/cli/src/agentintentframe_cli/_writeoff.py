@@ -5,7 +5,6 @@ from decimal import Decimal
 import click
 
 import agentintentframe as aif
-from agentintentframe.storage import unanswered_calls
 
 from ._asking import by_option
 from ._errors import Exit, Misuse
@@ -78,5 +77,5 @@ def _with_failed_calls(journal: aif.Journal, wanted: RunFilter) -> list[str]:
 def _unanswered(journal: aif.Journal, ids: list[str]) -> dict[str, int]:
     """In picodollars, for each run that has any, nested ones too."""
     runs = (member for run_id in ids for member in journal.require(run_id).family())
-    owed = {run.run_id: sum(call["cost_picos"] for call in unanswered_calls(run)) for run in runs}
+    owed = {run.run_id: sum(call.cost_picos for call in run.state.unanswered_calls) for run in runs}
     return {run_id: picos for run_id, picos in owed.items() if picos}

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import agentintentframe as aif
-from agentintentframe.storage import RunLog, compared_as, has_ended
+from agentintentframe import records
+from agentintentframe.storage import RunLog, compared_as
 
 from ._totals import number_in
 
@@ -61,29 +62,30 @@ class Record:
 
     @classmethod
     def of(cls, log: RunLog, call: Call) -> Record:
-        record = cls(log.run_id, call, has_ended(log), log.entries[-1][0])
-        for at, kind, data, _ in log.entries:
-            if kind == "approval_requested":
-                record.state, record.item_id = "waiting", data["approval"]
-                record.expires_at = data["expires_at"]
-            elif kind == "approval_answered" and not data["approved"]:
-                record.state = "rejected"
-            elif kind == "effect_started":
-                record.state, record.item_id = "unknown", data["effect"]
-                record.expires_at, record.acted_at = math.inf, at
-            elif kind == "effect_settled":
-                record.state = "failed" if data.get("failed") else "done"
-                if not data["happened"]:
+        record = cls(log.run_id, call, log.state.has_ended, log.state.updated_at)
+        for event in list(log.records):
+            match event:
+                case records.ApprovalRequested():
+                    record.state, record.item_id = "waiting", event.approval
+                    record.expires_at = event.expires_at
+                case records.ApprovalAnswered(approved=False):
+                    record.state = "rejected"
+                case records.EffectStarted():
+                    record.state, record.item_id = "unknown", event.effect
+                    record.expires_at, record.acted_at = math.inf, event.at
+                case records.EffectSettled(happened=True):
+                    record.state = "failed" if event.failed else "done"
+                case records.EffectSettled():
                     record.state, record.acted_at = "idle", 0.0
-            elif kind == "handoff" and record.acted_at:
-                record.acted_at = at
-            elif kind == "tool_result":
-                record.state = "read"
+                case records.Handoff() if record.acted_at:
+                    record.acted_at = event.at
+                case records.ToolReturned():
+                    record.state = "read"
         record.ended &= record.state != "unknown"  # a cancelled run's effect may yet be resolved
         if record.ended and record.state == "waiting":  # it expired, or a deny beat it
             record.state = "idle"
         if record.state in ("done", "rejected"):
-            record.answer = log.content_of("handoff").get("answer")
+            record.answer = log.state.answer.answer if log.state.answer else None
         return record
 
     @property

@@ -15,7 +15,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from itertools import chain, takewhile
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import agentintentframe as aif
 
@@ -129,11 +129,11 @@ class Session:
     def read(self, run_id: str) -> None:
         """Take in where a run now stands. One that was erased, or is another's, is left out."""
         log = self._journal.find(run_id)
-        started = log.content_of("run_started") if log else {}
+        started = log.state.request if log else None
         self._forget(run_id)
-        if log is None or not started or digest(started["context"]) != self._context:
+        if log is None or not started or digest(started.context) != self._context:
             return
-        inputs = started["frame"].inputs
+        inputs = cast(dict[str, str], started.frame.inputs)
         if tool := self._runtime.tools.get(json.loads(inputs["tool"])):
             self._remember(Record.of(log, Call.of(tool, inputs["arguments"], self._runtime.policy)))
 

@@ -2,7 +2,6 @@
 
 import os
 import threading
-import time
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
@@ -11,7 +10,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import agentintentframe as aif
-from agentintentframe.storage import RunLog, is_final
+from agentintentframe import records
+from agentintentframe.storage import RunLog
 from agentintentframe_cli.recorded import layered, outermost, unmet_needs
 
 from ._errors import Refusal, logger
@@ -142,16 +142,16 @@ class Desk:
     def _asker(self, caller: Caller, item_id: str, kind: str) -> RunLog:
         require_role(caller, "approver")
         log = self.log_of(caller, item_id.rpartition(".")[0])
-        if not any(data.get(kind) == item_id for _, _, data, _ in log.entries):
+        if item_id not in (log.state.approvals if kind == "approval" else log.state.effects):
             raise Refusal("NOT_FOUND", f"The run has no such {kind}. Take an id from the inbox.")
         return log
 
     def _go_on(self, run_id: str) -> None:
         note = None
         try:
-            if not is_final(log := self.journal.require(run_id)):
+            if not (log := self.journal.require(run_id)).state.is_final:
                 if needs := unmet_needs(self._resumer, run_id):
-                    whose = log.entries[0][2].get("resumed_by")
+                    whose = log.start.resumed_by
                     note = f"The run is resumed by {whose}." if whose else _belongs_elsewhere(needs)
                 else:
                     self._resumer.resume(run_id)
@@ -174,7 +174,8 @@ def require_role(caller: Caller, *roles: str) -> None:
 
 
 def tries_of(log: RunLog, effect_id: str) -> int:
-    return sum(e[1] == "effect_started" and e[2]["effect"] == effect_id for e in log.entries)
+    effect = log.state.effects.get(effect_id)
+    return effect.tries if effect else 0
 
 
 def _execute(
@@ -182,7 +183,7 @@ def _execute(
 ) -> None:
     try:
         earlier = runtime.journal.find(run_id)
-        unfinished = earlier is not None and earlier.entries and not is_final(earlier)
+        unfinished = earlier is not None and earlier.records and not earlier.state.is_final
         needs = unmet_needs(runtime, run_id) if unfinished else []
         outcome = None if needs else runtime.execute(frame, context=context, run_id=run_id)
     except aif.ConfigError as error:
@@ -228,17 +229,14 @@ def _belongs_elsewhere(needs: list[str]) -> str:
 
 
 def _too_late(log: RunLog, kind: str, item_id: str, error: aif.RunStateError) -> Refusal:
-    for _, event, data, _ in reversed(log.entries):
-        if data.get(kind) != item_id:
-            continue
-        if event == "approval_answered":
-            verdict = "approved" if data["approved"] else "rejected"
-            return Refusal("ALREADY_ANSWERED", f"It was already {verdict} by {data['by']}.")
-        if event == "effect_settled":
-            by = data["by"] or "the tool's own result"
-            return Refusal("ALREADY_ANSWERED", f"It was already resolved by {by}.")
-        if event == "approval_requested" and time.time() > data["expires_at"]:
+    if kind == "approval" and (approval := log.state.approvals.get(item_id)):
+        if (answer := approval.answer) is not None:
+            verdict = "approved" if answer.approved else "rejected"
+            return Refusal("ALREADY_ANSWERED", f"It was already {verdict} by {answer.by}.")
+        if approval.has_expired:
             return Refusal("EXPIRED", "The approval has expired. Resume the run to end it.")
-        if event == "effect_started":
-            break
+    effect = log.state.effects.get(item_id) if kind == "effect" else None
+    if effect and isinstance(effect.record, records.EffectSettled):
+        by = effect.record.by or "the tool's own result"
+        return Refusal("ALREADY_ANSWERED", f"It was already resolved by {by}.")
     return Refusal("WRONG_STATE", str(error))

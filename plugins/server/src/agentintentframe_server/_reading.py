@@ -14,9 +14,6 @@ from agentintentframe.storage import (
     RunLog,
     TamperedError,
     awaited_in,
-    has_ended,
-    is_final,
-    is_resumable,
     outcome_of,
 )
 from agentintentframe_cli.recorded import (
@@ -73,10 +70,10 @@ def waiting_page(
         try:
             log = desk.journal.find(info.run_id)
             # An observed run asks nobody, and cannot be resumed.
-            if log is not None and not log.entries[0][2].get("mode"):
+            if log is not None and not log.state.is_observed:
                 log = _view_for(caller, log).log
                 items = list(_items(log))
-                if items or not (has_ended(log) or desk.workers.has(info.run_id)):
+                if items or not (log.state.has_ended or desk.workers.has(info.run_id)):
                     waiting.append(Waiting(info, log, items))
         except TamperedError:
             waiting.append(Waiting(info, None, []))
@@ -89,14 +86,14 @@ def state_of(
     working = desk.workers.has(run_id)  # first, so that "not working" comes with the last word
     log, hidden = _view_for(caller, desk.log_of(caller, run_id), content)
     info, outcome = standing_of(desk.journal, log), None
-    has_stopped = info.status not in ("queued", "running", "interrupted") or is_resumable(log)
-    if has_stopped and log.entries[0][3] is not None:
+    has_stopped = info.status not in ("queued", "running", "interrupted") or log.state.is_resumable
+    if has_stopped and not log.state.is_erased:
         outcome = outcome_of(log)
     members = outcome and {k: v for k, v in outcome.to_dict().items() if k != "approvals"}
     state: shapes.RunState = {
         **run_of(info),
         "working": working,
-        "left_because": None if working or is_final(log) else desk.why_left(run_id),
+        "left_because": None if working or log.state.is_final else desk.why_left(run_id),
         "hidden": hidden,
         "waiting": [] if info.status == "running" else list(_items(log)),
         "outcome": plain(members),

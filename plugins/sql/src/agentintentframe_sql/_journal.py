@@ -12,6 +12,7 @@ from contextlib import AbstractContextManager, suppress
 import sqlalchemy as sa
 
 import agentintentframe as aif
+from agentintentframe import records
 from agentintentframe.forks import after_fork
 from agentintentframe.storage import (
     FAILED,
@@ -21,9 +22,7 @@ from agentintentframe.storage import (
     RunLog,
     TamperedError,
     awaited_in,
-    has_ended,
     info_of,
-    was_cancelled,
 )
 
 from ._account import SqlAccount, balances
@@ -175,13 +174,13 @@ class SqlJournal(aif.Journal):
         An unknown effect keeps its run's content, unless the run was cancelled and is `asked_for`.
         """
         root = root_of(log)
-        if has_ended(root):
+        if root.state.has_ended:
             with self.amending(log), root.lock:
-                has_ended_well = has_ended(root) and not awaited_in(root)
-                if has_ended_well or (asked_for and was_cancelled(root)):
+                has_ended_well = root.state.has_ended and not awaited_in(root)
+                if has_ended_well or (asked_for and root.state.was_cancelled):
                     for member in log.family():
-                        if any(entry[3] for entry in member.entries):
-                            member.add("content_erased", {})
+                        if any(record.content for record in member.records):
+                            member.append(records.ContentErased())
                     return
         raise aif.RunStateError(
             f"The run {root.run_id!r} still needs its content. Finish that run first, or cancel it."
@@ -207,7 +206,7 @@ class SqlJournal(aif.Journal):
         try:
             self._ownership.release(log)
         except aif.JournalError as error:
-            info = info_of(log) if log.entries else None
+            info = info_of(log) if log.records else None
             if info and info.status == "interrupted" and {*info.codes} <= {"JOURNAL_ERROR"}:
                 return  # the caller is being told already
             raise aif.JournalError(

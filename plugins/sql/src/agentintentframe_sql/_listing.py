@@ -8,7 +8,8 @@ from typing import Any
 import sqlalchemy as sa
 
 import agentintentframe as aif
-from agentintentframe.storage import Charge, reversal_of
+from agentintentframe import records
+from agentintentframe.storage import Charge, record_of, reversal_of
 
 from ._chain import tampered
 from ._database import Database
@@ -82,7 +83,11 @@ class Listing:
             for run_id, kind, text in found:
                 try:
                     model = (data := json.loads(text))["model"]
-                    figures = (1, data) if kind == "model_call" else (0, reversal_of(data))
+                    figures = 1, data
+                    if kind != "model_call":
+                        write_off = record_of((0.0, kind, data, None))
+                        assert isinstance(write_off, records.ChargeWrittenOff)
+                        figures = 0, reversal_of(write_off)
                 except (LookupError, TypeError, ValueError):
                     raise tampered(run_id, "a model call cannot be read") from None
                 run = by_id[run_id]

@@ -75,7 +75,7 @@ class Ownership:
                     self._reader.read(root_id, root)
         elif (fresh := self._reader.read(root_id, None)) is None:
             return None
-        elif not fresh.entries:  # it is not yet known whose run this will be
+        elif not fresh.records:  # it is not yet known whose run this will be
             return fresh
         else:
             with self._mutex:

@@ -11,6 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 import agentintentframe as aif
+from agentintentframe import records
 from agentintentframe.storage import JOURNAL_FORMAT, Heading, RunLog, decode_content, info_of
 
 from ._chain import content_digest, first_link, next_link, sha256, signature_of, tampered
@@ -85,13 +86,12 @@ class Reader:
                 policy = _policy_of(texts[data["policy"]])
                 data["versions"] = json.loads(texts[data["versions"]])
                 content = None if content is None else content | {"policy": policy}
+            if not log.records:
+                del data["heading"], data["chosen"]
             log.entries.append((at, kind, data, content))
-            if kind == "model_call":
-                log.calls.append(data)
-            elif kind == "nested_run":
-                child_id = data["nested_run_id"]
+            if isinstance(record := log.records[-1], records.NestedRun):
+                child_id = record.nested_run_id
                 log.children[child_id] = self._read(family, child_id, log)
-        del log.entries[0][2]["heading"], log.entries[0][2]["chosen"]
         log.cursor.info, log.cursor.signed = info_of(log), row.signature is not None
         for column, value in (heading_row(log) | listing_row(log.cursor.info)).items():
             if getattr(row, column) != value:
@@ -135,7 +135,7 @@ def _policy_of(text: str) -> aif.OrgPolicy:
 
 def _update(log: RunLog, fresh: RunLog) -> RunLog:
     """In place, since a late result's handler, or a waiting caller, holds on to the log itself."""
-    log.entries[:], log.calls[:], log.cursor = fresh.entries, fresh.calls, fresh.cursor
+    log.records, log.state, log.cursor = fresh.records, fresh.state, fresh.cursor
     log.children = {
         run_id: _update(log.children[run_id], child) if run_id in log.children else child
         for run_id, child in fresh.children.items()

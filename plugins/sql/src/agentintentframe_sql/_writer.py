@@ -10,7 +10,15 @@ from functools import partial
 import sqlalchemy as sa
 
 import agentintentframe as aif
-from agentintentframe.storage import FAILED, RunLog, encode_content, info_after, to_text
+from agentintentframe import records
+from agentintentframe.storage import (
+    FAILED,
+    RunLog,
+    encode_content,
+    entry_of,
+    info_after_records,
+    to_text,
+)
 
 from ._account import budget_key
 from ._chain import content_digest, first_link, next_link, sha256, signature_of
@@ -188,12 +196,12 @@ class Writer:
 
 def _unsaved(log: RunLog, is_root: bool) -> Iterator[tuple[RunLog, int]]:
     """A nested run is stored only with, or after, the event that names it."""
-    length = len(log.entries)
+    length = len(log.records)
     if is_root or length > log.cursor.length:
         yield log, length
     if log.children:
-        new = log.entries[log.cursor.length : length]
-        named = {data["nested_run_id"] for _, kind, data, _ in new if kind == "nested_run"}
+        new = log.records[log.cursor.length : length]
+        named = {record.nested_run_id for record in new if isinstance(record, records.NestedRun)}
         for child in list(log.children.values()):
             if child.cursor.length or child.run_id in named:
                 yield from _unsaved(child, False)
@@ -212,33 +220,42 @@ class _Batch:
         self.credits: list[Row] = []
         self.documents: dict[str, str] = {}
         self.erases = False
-        if entries := log.entries[cursor.length : length]:
-            self.info = info_after(cursor.info, log.heading, entries)
+        if new := log.records[cursor.length : length]:
+            self.info = info_after_records(cursor.info, log.heading, new)
         # Drawn together, since each draw lets go of the GIL.
-        self._salts = os.urandom(_SALT_BYTES * len(entries))
-        for seq, (at, kind, data, content) in enumerate(entries, cursor.length):
-            if content and "policy" in content:
-                policy, versions = policy_document(content["policy"]), versions_document()
+        self._salts = os.urandom(_SALT_BYTES * len(new))
+        for seq, record in enumerate(new, cursor.length):
+            at, kind, data, content = entry_of(record)
+            if isinstance(record.content, records.contents.Policy):
+                policy, versions = policy_document(record.content.policy), versions_document()
                 self.documents.update((policy, versions))
-                data = data | {"policy": policy[0], "versions": versions[0]}
+                data |= {"policy": policy[0], "versions": versions[0]}
             if seq == 0:
-                data = data | {"heading": log.heading, "chosen": log.chosen}
+                data |= {"heading": log.heading, "chosen": log.chosen}
             self._add(seq, at, kind, to_text(data), content)
-            if kind == "effect_started" and content:
-                begun = {"id": data["effect"], "root": root_of(log).run_id, "owner": owner}
-                begun |= {"guard": sha256(content["guard"]), "unknown": False}
-                self.effects.append((kind, begun))
-            elif kind == "effect_settled" and data.get("failed") and content:
-                kept = {"guard": sha256(FAILED + content["guard"]), "owner": None, "unknown": True}
-                self.effects.append(("effect_failed", kept | {"effect": data["effect"]}))
-            elif kind in ("effect_unknown", "effect_settled"):
-                self.effects.append((kind, {"effect": data["effect"]}))
-            elif kind == "charge_written_off":
-                back = {"amount": 0, "cost": -data["cost_picos"]}
-                self.credits += (back | {"budget": budget_key(name)} for name in data["budgets"])
-            elif kind == "content_erased":
+            self._follow(record, owner)
+
+    def _follow(self, record: records.Record, owner: str) -> None:
+        """What a record changes in the tables that all runs share."""
+        match record:
+            case records.EffectStarted(content=records.contents.Call(guard=str(guard))):
+                begun = {"id": record.effect, "root": root_of(self.log).run_id, "owner": owner}
+                self.effects.append(
+                    (record.kind, begun | {"guard": sha256(guard), "unknown": False})
+                )
+            case records.EffectSettled(
+                failed=True, content=records.contents.Call(guard=str(guard))
+            ):
+                kept = {"guard": sha256(FAILED + guard), "owner": None, "unknown": True}
+                self.effects.append(("effect_failed", kept | {"effect": record.effect}))
+            case records.EffectUnknown() | records.EffectSettled():
+                self.effects.append((record.kind, {"effect": record.effect}))
+            case records.ChargeWrittenOff():
+                back = {"amount": 0, "cost": -record.cost_picos}
+                self.credits += (back | {"budget": budget_key(name)} for name in record.budgets)
+            case records.ContentErased():
                 self.erases = True
-                self.effects.append((kind, {"run": root_of(log).run_id}))
+                self.effects.append((record.kind, {"run": root_of(self.log).run_id}))
 
     def _add(self, seq: int, at: float, kind: str, data: str, content: Row | None) -> None:
         run_id, digest = self.log.run_id, None

@@ -4,6 +4,7 @@ The queue is first in, first out, so it is enough to hold, and ask about, the ol
 """
 
 import math
+from typing import cast
 
 import agentintentframe as aif
 from agentintentframe.storage import RunLog, info_of, outcome_of
@@ -17,8 +18,10 @@ Settled = list[tuple[str, aif.Outcome | None]]
 
 def listed_status(log: RunLog) -> str | None:
     """As the database has it. The log may be ahead of that, and cannot tell if its owner died."""
-    at = log.entries[0][0]
-    listed = log.journal.runs(since=at, before=(math.nextafter(at, math.inf), ""))
+    at = log.start.at
+    listed = cast(aif.Journal, log.journal).runs(
+        since=at, before=(math.nextafter(at, math.inf), "")
+    )
     return next((info.status for info in listed if info.run_id == log.run_id), None)
 
 

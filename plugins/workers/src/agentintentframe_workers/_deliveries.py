@@ -11,8 +11,9 @@ import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, WorkflowStatus
 
 import agentintentframe as aif
+from agentintentframe import records
 from agentintentframe.forks import after_fork
-from agentintentframe.storage import RunLog, awaited_in, has_ended, info_of, is_resumable
+from agentintentframe.storage import RunLog, awaited_in
 
 APPLICATION = "agentintentframe"
 SCHEMA = "aif_dbos"
@@ -27,12 +28,12 @@ def first_delivery(run_id: str) -> str:
 
 def due_delivery(log: RunLog) -> str | None:
     """`None` if the run has ended, waits for a person, or must be submitted again after a fault."""
-    if has_ended(log) or is_resumable(log):
+    if log.state.has_ended or log.state.is_resumable:
         return None
-    pauses = [data for _, kind, data, _ in log.entries if kind == "suspend"]
-    if info_of(log).status == "pending":
+    pauses = [stage for stage in log.state.stages if isinstance(stage, records.Suspend)]
+    if log.state.status == "pending":
         awaited = awaited_in(log)
-        asked = set(pauses[-1].get("approvals") or ())
+        asked = set(pauses[-1].approvals)
         if any(isinstance(item, aif.Effect) for item in awaited):
             return None
         if asked and asked <= {item.id for item in awaited}:

@@ -15,7 +15,6 @@ from agentintentframe.storage import (
     TamperedError,
     budget_entry,
     defer,
-    recorded_budget,
     was_turned_away,
 )
 from agentintentframe_cli.batches import Batch, Engine, ItemJob
@@ -133,8 +132,10 @@ class _Submitter:
 
     def _recorded_job(self, ticket: Ticket) -> ItemJob:
         log = self._patiently(partial(self._queue.runtime.journal.require, ticket.run_id))
-        frame, texts = log.content_of("run_started")["frame"], log.content_of("resolve_context")
-        return replace(self._job(ticket), frame=frame, artifacts=texts["artifacts"])
+        work, read = log.state.request, log.state.artifacts
+        if work is None or read is None:
+            raise aif.RunStateError(f"The run {log.run_id!r} was erased. Submit its item again.")
+        return replace(self._job(ticket), frame=work.frame, artifacts=read.artifacts)
 
     def _withdraw(self) -> None:
         """Stop the workers' spending, on what an earlier command submitted too."""
@@ -152,7 +153,7 @@ class _Submitter:
             for name, delivery in self._queue._deliveries.find(page).items():
                 if delivery.status == "ENQUEUED":
                     log = runtime.journal.require(name.rpartition("@")[0])
-                    return recorded_budget(log) != budget_entry(runtime.options["budget"])
+                    return log.state.budget != budget_entry(runtime.options["budget"])
         return False
 
     def _limit_paused_runs(self) -> None:
@@ -160,10 +161,10 @@ class _Submitter:
         runtime = self._queue.runtime
         for info in chain(self._history.runs("pending"), self._history.runs("interrupted")):
             log = runtime.journal.require(info.run_id)
-            work, read = log.content_of("run_started"), log.content_of("resolve_context")
-            if work and read and recorded_budget(log) != budget_entry(runtime.options["budget"]):
-                own = (read["artifacts"], work["context"], work["identity"])
-                defer(aif.Job(work["frame"], info.run_id, *own), runtime)
+            work, read = log.state.request, log.state.artifacts
+            if work and read and log.state.budget != budget_entry(runtime.options["budget"]):
+                own = (read.artifacts, work.context, work.identity)
+                defer(aif.Job(work.frame, info.run_id, *own), runtime)
 
     def _patiently(self, call: Callable[[], T]) -> T:
         give_up = time.monotonic() + _OUTAGE_SECONDS

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
 from itertools import islice
 
 import agentintentframe as aif
-from agentintentframe.storage import RunLog, adefer, defer, has_ended, info_of
+from agentintentframe.storage import RunLog, adefer, defer, info_of
 from agentintentframe_sql import SqlJournal
 
 from ._awaited import POLL_SECONDS, Awaited, listed_status
@@ -90,7 +90,7 @@ class Queue:
         # A write that failed is retried in the background, and a worker must not get there first.
         if listed_status(log) is None:
             raise aif.JournalError(f"The run {log.run_id!r} is not on record yet. Submit it again.")
-        if has_ended(log):
+        if log.state.has_ended:
             return log.run_id
         deliveries, name = self._deliveries, first_delivery(log.run_id)
         first, due = deliveries.find([name]).get(name), due_delivery(log)

@@ -9,10 +9,17 @@ import json
 import shlex
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from dataclasses import asdict
 from typing import Any
 
 import agentintentframe as aif
-from agentintentframe.storage import ENDED, RunLog, has_ended, info_of, is_final, was_cancelled
+from agentintentframe import records
+from agentintentframe.storage import (
+    ENDED,
+    RunLog,
+    effects_in,
+    info_of,
+)
 
 from .._visibility import printable, view_of
 from .history import History
@@ -67,11 +74,13 @@ class Edits:
         if log is not None:
             if info_of(log).status == "queued" and not (self._dry_run or any(_effects_in(log))):
                 log = self._cancel(run_id)
-            inputs = getattr(log.content_of("run_started").get("frame"), "inputs", None)
+            inputs = log.state.request.frame.inputs if log.state.request else None
             if row is None or not row["final"]:
                 save, row = save or row is not None, self._row_of(log, key, row)
         assert row is not None
-        states = ["acted"] * bool(row.get("effects")) + ["open"] * bool(log and not is_final(log))
+        states = ["acted"] * bool(row.get("effects")) + ["open"] * bool(
+            log and not log.state.is_final
+        )
         self._index.change("DELETE FROM marks WHERE key = ?", key)
         if states or save:
             self._keep(row, save)
@@ -91,11 +100,11 @@ class Edits:
             outcome = self._journal.outcome(log.run_id)
         members = members_of(outcome and printable(self._journal, outcome), self._frame)
         if outcome is None:
-            status = info_of(log).status if has_ended(log) else "pending"
+            status = info_of(log).status if log.state.has_ended else "pending"
             members |= {"status": status, "fulfilled": status == "fulfilled", "run_id": log.run_id}
             members |= {
                 "effects": list(_effects_in(view_of(log, "approver").log)),
-                "final": has_ended(log),
+                "final": log.state.has_ended,
             }
         if (parsed := parse_key(key)) and not self._output.batch.startswith(parsed.work):
             members.pop("usage", None)  # it was spent under another frame's budget
@@ -181,24 +190,9 @@ class Edits:
 
 
 def _was_superseded(log: RunLog) -> bool:
-    ending = log.last("escalate") if was_cancelled(log) else None
-    return ending is not None and _BY in ending[2]["reasons"][0]["message"]
+    return isinstance(ending := log.state.ending, records.Escalate) and ending.by == _BY
 
 
 def _effects_in(log: RunLog) -> Iterator[dict[str, Any]]:
     """For a run with no outcome to list them: it was cut short, or erased."""
-    for member in log.family():
-        effects: dict[str, dict[str, Any]] = {}
-        for _, kind, data, content in member.entries:
-            if kind == "effect_settled" and not data["happened"]:
-                effects.pop(data["effect"], None)
-            elif kind in ("effect_started", "effect_settled"):
-                known, ending = content or {}, "failed" if data.get("failed") else "done"
-                effects[data["effect"]] = {
-                    "id": data["effect"],
-                    "tool": data["tool"],
-                    "args": known.get("args"),
-                    "status": ending if kind == "effect_settled" else "unknown",
-                    "result": known.get("text"),
-                }
-        yield from effects.values()
+    return map(asdict, effects_in(log))

@@ -133,7 +133,7 @@ class History:
         """Release 0.1's key says nothing of stored documents, so the journal is asked."""
         documents, run_id = self._template.basis_of(item).documents, self.latest_run(old)
         if documents and run_id and (log := self._journal.find(run_id)):
-            read = log.content_of("resolve_context").get("artifacts", {})
+            read = log.state.artifacts.artifacts if log.state.artifacts else {}
             if any(read.get(name, text) != text for name, text in documents.items()):
                 return
         self._index.change("UPDATE runs SET key = ? WHERE key = ?", str(key), old)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import agentintentframe as aif
+from agentintentframe import records
 from agentintentframe.storage import Heading, RunLog
 
 from .._control.transitions import ForbiddenTransition
@@ -134,12 +135,11 @@ def _lifecycle_faults(trace: RunTrace) -> list[str]:
         heading = Heading(run.run_id, run.trace_id, run.intent_type, run.capability)
         log = logs[run.run_id] = RunLog(heading, journal, False)
         log.entries = [(event.at, event.kind, event.data, None) for event in run.events]
-        log.calls = run.data_of("model_call")
     outermost = logs.pop(trace.runs[0].run_id)
     for log in (family := [outermost]):
-        for _, kind, data, _ in log.entries:
-            if kind == "nested_run":
-                child = log.children[data["nested_run_id"]] = logs.pop(data["nested_run_id"])
+        for record in log.records:
+            if isinstance(record, records.NestedRun):
+                child = log.children[record.nested_run_id] = logs.pop(record.nested_run_id)
                 child.outer = log
                 family.append(child)
     if len(family) != len(trace.runs):

@@ -75,7 +75,7 @@ def run(
         "run",
         run=state,
         asked=story.request_of(log),
-        is_erased=log.entries[0][3] is None,
+        is_erased=log.state.is_erased,
         timeline=story.timeline_of(log, reading.events_of(log, content)),
         content=content,
         is_going=is_going,

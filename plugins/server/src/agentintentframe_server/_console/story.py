@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-import agentintentframe as aif
+from agentintentframe import records
 from agentintentframe.storage import RunLog
 from agentintentframe_cli.recorded import literal, plain, rows_of
 
@@ -40,45 +40,43 @@ class Row(NamedTuple):
 
 def request_of(log: RunLog) -> Request | None:
     """`None` if it is hidden, or has been erased."""
-    started = log.content_of("run_started")
-    frame: aif.RequestFrame | None = started.get("frame")
-    if frame is None:
+    request, read = log.state.request, log.state.artifacts
+    if request is None or not (frame := request.frame):
         return None
-    texts = log.content_of("resolve_context").get("artifacts", {})
+    texts = read.artifacts if read else {}
     documents = [(a.name, a.id, texts[a.id]) for a in frame.artifacts if a.id in texts]
     shown, more = documents[:_MOST_DOCUMENTS], len(documents[_MOST_DOCUMENTS:])
-    return Request(frame.objective, shown, more, plain(frame.inputs), plain(started["context"]))
+    return Request(frame.objective, shown, more, plain(frame.inputs), plain(request.context))
 
 
 def timeline_of(log: RunLog, events: list[shapes.Event]) -> list[Row]:
     rows, start = [], events[0]["at"]
-    for event, (at, kind, data, content) in zip(events, log.entries, strict=False):
-        lines = rows_of(aif.Event(*log.heading, at, kind, data))
+    for event, record in zip(events, log.records, strict=False):
+        lines = rows_of(record)
         for place, (indented, words, colour) in enumerate(lines):
             label, is_last = indented.strip(), place == len(lines) - 1
             rows.append(
                 Row(
-                    None if place else at - start,
+                    None if place else record.at - start,
                     label,
                     words,
                     _ANSWERS.get(label, "warn" if label in _WAITS else _TONES.get(colour, "plain")),
                     indented != label,
-                    _detail_of(kind, data, content) if content else None,
-                    data.get("nested_run_id"),
+                    _detail_of(record),
+                    record.nested_run_id if isinstance(record, records.NestedRun) else None,
                     event.get("content") if is_last else None,
                 )
             )
     return rows
 
 
-def _detail_of(kind: str, data: dict[str, Any], content: dict[str, Any]) -> str | None:
-    if kind == "approval_answered":
-        words: str = "Its reason is hidden." if content["reason"] is None else content["reason"]
-    elif kind == "tool_decided" and content["args"] is None:
-        words = "Its arguments are hidden."
-    elif kind == "tool_decided":
-        reasons = content.get("reasons", []) if data["action"] == "deny" else []
-        words = "\n".join([literal(content["args"]), *reasons])
+def _detail_of(record: records.Record) -> str | None:
+    if isinstance(record, records.ApprovalAnswered) and (said := record.content):
+        words = "Its reason is hidden." if said.reason is None else said.reason
+    elif isinstance(record, records.ToolDecided) and (call := record.content):
+        reasons = (call.reasons or ()) if record.action == "deny" else ()
+        shown = "\n".join([literal(call.args), *reasons])
+        words = "Its arguments are hidden." if call.args is None else shown
     else:
         return None
     return words if len(words) <= _LONGEST_LINE else f"{words[:_LONGEST_LINE]}…"

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from .._current import current_gate
-from .._journal.budget import Account, Budget
+from .._journal.account import Account
+from .._journal.budget import Budget
 from .._journal.journal import Journal
 from .._models.prices import Price
-from .._steps import Steps, T, Twins, adrive, adrive_off_loop
+from .._steps import Callee, Steps, T, adrive, adrive_off_loop
 from .._tools.tool import ToolRegistry
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Host:
+class Services:
     """The parts of a runtime that its gates use."""
 
     journal: Journal
@@ -24,13 +25,13 @@ class Host:
     budget: Budget | None
     account: Account | None
     tools: ToolRegistry
-    facts: Twins | None
+    facts: Callee | None
     facts_take_context: bool
-    approver: Twins | None
+    approver: Callee | None
     pace: "Pace | None" = None  # shared by the runs of a batch
 
     def adrive(self, steps: Steps[T]) -> Awaitable[T]:
         """A nested run is stored with a durable parent, whichever journal its runtime has."""
         outer = current_gate.get()
-        blocks = self.journal.durable or (outer is not None and outer._host.journal.durable)
+        blocks = self.journal.durable or (outer is not None and outer.services.journal.durable)
         return adrive_off_loop(steps) if blocks else adrive(steps)
