@@ -58,6 +58,8 @@ class Artifacts:
 
 @_content
 class Prompt:
+    """An attempt's prompt."""
+
     prompt: str
 
 
@@ -169,4 +171,6 @@ class RecalledCall(Call):
 
 @_content
 class Recalled:
+    """The calls from before the run, in order."""
+
     calls: Sequence[RecalledCall]

@@ -10,7 +10,7 @@ Fields have the names under which they are stored, and `entries.py` turns one fo
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, ClassVar, Literal, NotRequired, TypeVar, dataclass_transform
 
 from pydantic import Strict
@@ -35,7 +35,7 @@ def always(default: T) -> T:
 
 @dataclass_transform(kw_only_default=True, field_specifiers=(field, always))
 def _record(cls: type[R]) -> type[R]:
-    made = dataclass(slots=True, kw_only=True, eq=False)(cls)
+    made = dataclass(slots=True, kw_only=True, eq=False, repr=False)(cls)
     if "kind" in vars(made):
         KINDS[made.kind] = made
     return made
@@ -50,8 +50,12 @@ class Record:
 
     kind: ClassVar[str]
     at: float = 0.0
-    content: Any = field(default=None, repr=False)
-    extra: tuple[dict[str, Any], dict[str, Any]] | None = field(default=None, repr=False)
+    content: Any = None
+    extra: tuple[dict[str, Any], dict[str, Any]] | None = None
+
+    def __repr__(self) -> str:
+        names = (member.name for member in fields(self) if member.name not in ("content", "extra"))
+        return f"{type(self).__name__}({', '.join(f'{n}={getattr(self, n)!r}' for n in names)})"
 
 
 @_record
