@@ -51,12 +51,13 @@ class AgentExecutor:
         self.enforces = CAPABILITIES if capped else CAPABILITIES - {"output_cap"}
 
     def execute(self, invocation: Invocation) -> Completion:
-        return drive(self._loop(invocation))
+        return drive(self.steps(invocation))
 
     async def aexecute(self, invocation: Invocation) -> Completion:
-        return await cast(RunGate, invocation.gate).adrive(self._loop(invocation))
+        return await cast(RunGate, invocation.gate).adrive(self.steps(invocation))
 
-    def _loop(self, invocation: Invocation) -> Steps[Completion]:
+    def steps(self, invocation: Invocation) -> Steps[Completion]:
+        """The loop itself, which `execute` and `aexecute` both drive."""
         gate = cast(RunGate, invocation.gate)
         messages = [*invocation.history, {"role": "user", "content": invocation.full_prompt}]
         tools = gate.offers(self._plain_names)

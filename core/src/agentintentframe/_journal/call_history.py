@@ -6,6 +6,7 @@ The gate and a replay fold the same records through this, so they count alike.
 import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any
 
 from .._policy.tally import Tally
@@ -47,7 +48,7 @@ class CallHistory:
     def catch_up(self) -> None:
         """Apply what is new in the runs that are followed, in the order in which it happened."""
         news = [self._news(log) for log, n in self._read_so_far.items() if n < len(log.records)]
-        merged = news[0] if len(news) == 1 else heapq.merge(*news, key=lambda pair: pair[1].at)
+        merged = heapq.merge(*news, key=lambda pair: pair[1].at) if news[1:] else chain(*news)
         for log, record in merged:
             self.apply(log, record)
 

@@ -106,8 +106,11 @@ def _turns_of(run: Run) -> Sequence[Message]:
 
 
 def _execute(run: Run, invocation: Invocation) -> Steps[Completion]:
-    if run.deployment.executor.single_call:
+    executor = run.deployment.executor
+    if executor.single_call:
         return _execute_as_one_call(run, invocation)
+    if executor.steps is not None and run.gate.latch.remaining() is None:
+        return executor.steps(invocation)
     return _execute_gated(run, invocation)
 
 
