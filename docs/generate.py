@@ -7,6 +7,7 @@ from pathlib import Path
 
 import agentintentframe as aif
 from agentintentframe._codes import CODES
+from agentintentframe._journal.records import KINDS
 from agentintentframe_pipeline import TRANSITIONS as PIPELINE_TRANSITIONS
 from agentintentframe_pipeline import PipelineResult, RunTrace
 
@@ -62,8 +63,7 @@ def api():
         module, about = VALUES.get(name) or (home_of(value), value.__doc__)
         if inspect.isfunction(value):
             name += f"({', '.join(inspect.signature(value).parameters)})"
-        summary = re.split(r"(?<=[.?]) ", " ".join(about.split()))[0]
-        rows[group_of[module]].append(f"| `{name}` | {summary} |")
+        rows[group_of[module]].append(f"| `{name}` | {first_sentence(about)} |")
     return "\n\n".join("\n".join(lines) for lines in rows.values())
 
 
@@ -78,6 +78,18 @@ def stacks():
         forms = len({row["form"] for row in rows})
         lines.append(f"| {stack} | {versions} | {forms} | {passed:,} of {cases:,} |")
     return "\n".join(lines)
+
+
+def events():
+    rows = [
+        f"| `{kind}` | `{record.__name__}` | {first_sentence(record.__doc__)} |"
+        for kind, record in KINDS.items()
+    ]
+    return "\n".join(["| `kind` | Type | Meaning |", "|---|---|---|", *rows])
+
+
+def first_sentence(text):
+    return re.split(r"(?<=[.?]) ", " ".join(text.split()))[0]
 
 
 def diagram(transitions):
@@ -108,6 +120,7 @@ def generated():
         DOCS / "api.md": with_part(DOCS / "api.md", "api", api()),
         README: with_part(README, "stacks", stacks()),
         DOCS / "architecture.md": with_part(DOCS / "architecture.md", "lifecycle", lifecycle),
+        DOCS / "events.md": with_part(DOCS / "events.md", "events", events()),
         DOCS / "pipeline.md": with_part(DOCS / "pipeline.md", "states", states),
         DOCS / "run_trace.schema.json": schema_of(RunTrace),
         DOCS / "final_result.schema.json": schema_of(PipelineResult),

@@ -1,5 +1,9 @@
 """A signed SQLite journal is verified, read, and gone on with."""
 
+import json
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 import agentintentframe as aif
@@ -24,6 +28,17 @@ def test_every_run_is_listed_and_replays(desk):
     assert [aif.replay(desk.journal, run.run_id).problems for run in desk.journal.runs()] == [
         []
     ] * 8
+
+
+def test_every_event_has_the_data_that_was_stored(desk):
+    with closing(sqlite3.connect("journal.db")) as database:
+        stored = database.execute("SELECT run_id, seq, kind, data FROM aif_events").fetchall()
+    assert len(stored) > 50
+    for run_id, seq, kind, text in stored:
+        event, data = desk.journal.events(run_id)[seq], json.loads(text)
+        own = ("heading", "chosen", "versions")  # the journal's, which it takes out or fills in
+        read, written = ({k: v for k, v in d.items() if k not in own} for d in (event.data, data))
+        assert (event.kind, read) == (kind, written)
 
 
 def test_a_repaired_run_gives_its_outcome_and_no_rejected_draft(desk):

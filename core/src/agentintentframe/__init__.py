@@ -31,7 +31,7 @@ from ._frames.builder import FrameBuilder, critique, inform, request, verify
 from ._frames.frame import IntentType, RequestFrame
 from ._gate import forked as _forked  # noqa: F401 - it registers its hooks
 from ._gate.gate import Gate
-from ._gate.open_call import OpenCall
+from ._gate.open_call import OpenCall, OpenToolCall
 from ._journal.budget import Budget
 from ._journal.journal import Journal
 from ._journal.log import Event
@@ -177,6 +177,7 @@ __all__ = [
     "ModelSpec",
     "NotFulfilled",
     "OpenCall",
+    "OpenToolCall",
     "OrgPolicy",
     "Outcome",
     "PendingFrame",

@@ -37,7 +37,9 @@ def entry_of(record: Record) -> Entry:
 
 def metadata_of(record: Record) -> Data:
     data = {} if isinstance(record, records.Unrecognised) else members_of(record)
-    if isinstance(record, records.Unfulfilled):
+    if isinstance(record, records.Admit) and record.violations is None:  # it recorded no grounds
+        data = {"attempt": record.attempt, "signal": record.signal}
+    elif isinstance(record, records.Unfulfilled):
         data["reasons"] = [
             {name: getattr(r, name) for name in _OF_A_REASON} for r in record.reasons
         ]

@@ -364,7 +364,7 @@ class Suspend(Unfulfilled):
 
 @_record
 class ModelReserved(Record):
-    """The worst case of a call is held, and the call is about to leave."""
+    """The worst cost of a model call is held, and the call is about to leave."""
 
     kind = "model_reserved"
     call: Count
@@ -401,7 +401,7 @@ BILLED = tuple(Billed.__annotations__)
 
 @_record
 class ModelCall(Billed):
-    """A call is over. `failure` is its code if it got no reply, "ABANDONED" or "LOST" in a crash.
+    """A model call is over. With no reply, `failure` is a code, "ABANDONED", or "LOST" in a crash.
 
     `picos_per_token` has the rates for input, output, cached and cache-written tokens.
     """
@@ -434,7 +434,7 @@ class ChargeWrittenOff(Billed):
 
 @_record
 class ToolDecided(Record):
-    """A call was allowed, denied or put to a person. It may be decided again after a resume.
+    """A tool call was allowed, denied or put to a person. A resume may decide it again.
 
     `tool` is "(unknown)" for a name that the model made up, since that name is the model's text.
     """
