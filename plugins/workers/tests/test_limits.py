@@ -9,7 +9,7 @@ import pytest
 
 import agentintentframe as aif
 from agentintentframe_sql import SqlJournal
-from agentintentframe_workers import Queue, _brake, work
+from agentintentframe_workers import Queue, _throttle, work
 from agentintentframe_workers._limits import Limits
 from plugins.workers.tests.fleet import until
 from plugins.workers.tests.serving import serving, sql
@@ -62,8 +62,8 @@ def desk(served):
     return served
 
 
-def brake_of_another_worker(desk, journal):
-    return _brake.Brake(desk.limits, journal, desk.queue.name, "other")
+def throttle_of_another_worker(desk, journal):
+    return _throttle.Throttle(desk.limits, journal, desk.queue.name, "other")
 
 
 def test_the_total_counts_what_other_workers_have_in_hand(desk):
@@ -101,18 +101,18 @@ def test_a_limit_holds_until_it_is_given_again(desk):
 
 def test_another_workers_rate_limit_stops_this_one_and_then_halves_it(desk):
     with SqlJournal(desk.url) as journal:
-        brake = brake_of_another_worker(desk, journal)
-        brake.pace.failed(time.monotonic(), rate_limit(0.05))
+        throttle = throttle_of_another_worker(desk, journal)
+        throttle.pace.failed(time.monotonic(), rate_limit(0.05))
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(brake.pace, "pause_left", lambda: 1)
-            until(lambda: brake.tick() or desk.limits.allowed() == 0, 50)
+            patch.setattr(throttle.pace, "pause_left", lambda: 1)
+            until(lambda: throttle.tick() or desk.limits.allowed() == 0, 50)
             ids = desk.submit(3)
             assert desk.begun(0) == 0
-        brake.tick()
+        throttle.tick()
         assert desk.begun(1) == 1
         for _ in range(3):
-            brake.pace.answered()
-        brake.tick()
+            throttle.pace.answered()
+        throttle.tick()
         assert desk.begun(3) == 3
         assert journal.lock(f"brake {desk.queue.name}", "a third")
     assert desk.finish(ids) == [True] * 3
@@ -120,19 +120,19 @@ def test_another_workers_rate_limit_stops_this_one_and_then_halves_it(desk):
 
 def test_a_worker_that_dies_while_it_has_paused_the_rest_does_not_stop_them_for_ever(desk):
     with SqlJournal(desk.url) as journal:
-        brake = brake_of_another_worker(desk, journal)
-        brake.pace.failed(time.monotonic(), rate_limit(60))
-        until(lambda: brake.tick() or desk.limits.allowed() == 0, 50)
+        throttle = throttle_of_another_worker(desk, journal)
+        throttle.pace.failed(time.monotonic(), rate_limit(60))
+        until(lambda: throttle.tick() or desk.limits.allowed() == 0, 50)
     assert desk.finish(desk.submit(1)) == [True]
 
 
 def test_a_worker_that_gets_no_replies_stops_holding_the_rest_back(desk, monkeypatch):
     with SqlJournal(desk.url) as journal:
-        brake = brake_of_another_worker(desk, journal)
-        brake.pace.failed(time.monotonic(), rate_limit(0))
-        until(lambda: brake.tick() or desk.limits.allowed() == 1, 50)
-        brake._changed_at = brake._refreshed_at = time.monotonic() - 91
-        brake.tick()
+        throttle = throttle_of_another_worker(desk, journal)
+        throttle.pace.failed(time.monotonic(), rate_limit(0))
+        until(lambda: throttle.tick() or desk.limits.allowed() == 1, 50)
+        throttle._changed_at = throttle._refreshed_at = time.monotonic() - 91
+        throttle.tick()
         assert desk.limits.allowed() == 3
 
 

@@ -12,7 +12,7 @@ import pluggy
 
 from . import _builtin, _hooks
 from ._errors import Misuse, described
-from ._slips import unknown_command
+from ._suggestions import unknown_command
 from ._user_code import user_code
 
 DISTRIBUTION = "agentintentframe-cli"

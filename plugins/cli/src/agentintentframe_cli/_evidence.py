@@ -11,7 +11,7 @@ from ._errors import Misuse
 from ._journal import signing_key
 from ._options import single_option
 from ._output import note_row
-from ._slips import to_install
+from ._suggestions import to_install
 
 out_option = single_option(
     "--out",

@@ -6,7 +6,7 @@ import click
 
 from ._errors import Exit, described, without_keys
 from ._remedies import in_cli_terms
-from ._slips import with_remedy
+from ._suggestions import with_remedy
 
 
 def explained(error: BaseException) -> tuple[str, int]:

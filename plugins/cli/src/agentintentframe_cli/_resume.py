@@ -7,6 +7,7 @@ import click
 import agentintentframe as aif
 
 from ._artifacts import artifact_option, read_artifacts
+from ._compatibility import require_same
 from ._errors import Exit, Misuse
 from ._evidence import out_option
 from ._journal import journal_option
@@ -15,9 +16,8 @@ from ._options import RuntimeOptions, runtime_options
 from ._output import json_option, note_row
 from ._runs import standing_of
 from ._runtime import build_runtime
-from ._sameness import require_same
 from ._selection import full_id, outermost, require_run
-from ._sitting import approve_option, show_error_option, sitting_on
+from ._session import approve_option, open_session, show_error_option
 from ._user_code import user_code
 
 
@@ -53,11 +53,11 @@ def resume(
     """
     with user_code():
         app = build_runtime(options)
-    with sitting_on(app, options, journal_url, create=False) as sitting:
-        journal = sitting.base.journal
+    with open_session(app, options, journal_url, create=False) as session:
+        journal = session.base.journal
         log = require_run(journal, full_id(journal, run))
         if (outer := outermost(journal, log.run_id)) != log.run_id:
-            raise Misuse(f"That run is nested in another. Use: {sitting.commands.resume(outer)}")
+            raise Misuse(f"That run is nested in another. Use: {session.commands.resume(outer)}")
         if (elsewhere := resumed_elsewhere(log)) and not log.state.is_final:
             raise Misuse(f"{elsewhere} Here it is left as it was.")
         if artifacts and (log.state.artifacts or log.state.is_final):
@@ -73,4 +73,4 @@ def resume(
                 note_row("waiting", "for the process that has this run to finish, or to expire")
             return runtime.resume(log.run_id)
 
-        return sitting.see_through(go, files, [], **manner)
+        return session.run_and_report(go, files, [], **manner)

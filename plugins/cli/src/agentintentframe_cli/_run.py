@@ -7,6 +7,7 @@ import click
 import agentintentframe as aif
 
 from ._artifacts import artifact_option, read_artifacts
+from ._compatibility import require_same
 from ._context import context_option
 from ._documents import load_as
 from ._errors import Exit
@@ -15,8 +16,7 @@ from ._journal import journal_option
 from ._options import RuntimeOptions, runtime_options, single_option
 from ._output import json_option
 from ._runtime import build_runtime
-from ._sameness import require_same
-from ._sitting import approve_option, show_error_option, sitting_on
+from ._session import approve_option, open_session, show_error_option
 from ._user_code import user_code
 
 
@@ -72,5 +72,7 @@ def run(
             require_same(runtime, earlier.run_id)
         return runtime.execute(frame, context=context, run_id=run_id)
 
-    with sitting_on(app, options, journal_url, create=True) as sitting:
-        return sitting.see_through(go, files, [name for name in ids if name not in files], **manner)
+    with open_session(app, options, journal_url, create=True) as session:
+        return session.run_and_report(
+            go, files, [name for name in ids if name not in files], **manner
+        )

@@ -11,7 +11,7 @@ from ._app import load_app
 from ._documents import load_policy
 from ._errors import Misuse, described
 from ._options import RuntimeOptions
-from ._slips import to_install
+from ._suggestions import to_install
 
 _DEFAULT_EXECUTOR = "extractive"
 _KEY_VARIABLES = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY")

@@ -2,8 +2,8 @@
 
 from ._artifacts import layered
 from ._asking import login_name
+from ._compatibility import unmet_needs
 from ._runs import plain, plain_content, run_members, standing_of
-from ._sameness import unmet_needs
 from ._selection import outermost
 from ._timeline import rows_of
 from ._times import local

@@ -8,10 +8,10 @@ from functools import partial
 
 import agentintentframe as aif
 
-from ._cast import Cast, RoleCall
-from ._hearing import Hearing, Steps
 from ._input import AgentInput
 from ._resolve import Resolved
+from ._role_loop import RoleLoop, Steps
+from ._role_runtimes import RoleCall, RoleRuntimes
 from ._roles.splitting import parts_of
 
 
@@ -21,9 +21,9 @@ class Conductor:
     enforces = frozenset({"output_cap", "model_calls", "tools", "resume"})
     resumed_by = "its pipeline, given the same input and id"
 
-    def __init__(self, resolved: Resolved, cast: Cast, work: AgentInput) -> None:
+    def __init__(self, resolved: Resolved, runtimes: RoleRuntimes, work: AgentInput) -> None:
         self._resolved = resolved
-        self._cast = cast
+        self._runtimes = runtimes
         self._work = work
         self.parts = parts_of(work.text, resolved.settings.part_chars)
         self.run_id: str | None = None
@@ -35,7 +35,7 @@ class Conductor:
 
     @property
     def least_calls(self) -> int:
-        """For a pass: each part is read, if there are several, and every other role is heard."""
+        """For a pass: each part is read, if there are several, and every other role is called."""
         return (len(self.parts) if self.parts[1:] else 0) + len(self._resolved.roles) - 1
 
     def admit(self, frame: aif.RequestFrame) -> Iterator[aif.Reason]:
@@ -54,7 +54,7 @@ class Conductor:
             if self._work.mode == "offline" and role.provider.network:
                 words = f"The input's mode is offline, and the {name} uses the network."
                 yield aif.Reason("EXECUTOR_UNSUITED", words)
-            for reason in self._cast.objections(name, self._work.goal):
+            for reason in self._runtimes.objections(name, self._work.goal):
                 if not reason.code.endswith("_OVER_CEILING"):  # the run's own frame is told so
                     yield reason
 
@@ -79,8 +79,8 @@ class Conductor:
     def _begin(self, invocation: aif.Invocation) -> Steps[aif.Completion]:
         self.run_id = invocation.run_id
         invocation.gate.note("started", self.identities | {"parts": len(self.parts)})
-        hearing = Hearing(self._resolved, self._cast, self._work, self.parts, invocation)
-        return (yield from hearing.steps())
+        loop = RoleLoop(self._resolved, self._runtimes, self._work, self.parts, invocation)
+        return (yield from loop.steps())
 
 
 def _advanced(resume: Callable[[], RoleCall]) -> RoleCall | aif.Completion:

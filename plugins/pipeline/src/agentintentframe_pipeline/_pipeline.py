@@ -9,7 +9,6 @@ from typing import Any
 import agentintentframe as aif
 from agentintentframe_extractive.text import reading_once
 
-from ._cast import Cast
 from ._conductor import Conductor
 from ._evidence.folder import EvidenceFolder
 from ._evidence.manifest import require_key
@@ -17,6 +16,7 @@ from ._evidence.result import PipelineResult, derive
 from ._evidence.trace import RunTrace, runs_of
 from ._input import AgentInput
 from ._resolve import resolve
+from ._role_runtimes import RoleRuntimes
 from ._settings import Config
 
 Out = str | os.PathLike[str] | None
@@ -48,9 +48,9 @@ class Pipeline:
         self.journal = aif.MemoryJournal() if journal is None else journal
         self._shared: dict[str, Any] = {"journal": self.journal, "telemetry": telemetry}
         self._shared |= {"prices": prices, "budget": budget}
-        self._cast = Cast(resolved, self._shared)
+        self._runtimes = RoleRuntimes(resolved, self._shared)
         # A misspelt criterion raises now, and not at each input.
-        self._cast.objections("writer", "Any.")
+        self._runtimes.objections("writer", "Any.")
 
     @property
     def config(self) -> dict[str, Any]:
@@ -94,7 +94,7 @@ class Pipeline:
             raise aif.ConfigError(f"A pipeline takes an AgentInput(goal, payload), not a {kind}.")
         settings, roles = self._resolved.settings, self._resolved.roles.values()
         policy = self._resolved.policy
-        conductor = Conductor(self._resolved, self._cast, work)
+        conductor = Conductor(self._resolved, self._runtimes, work)
         # The hashes are in the frame, so that the core refuses an id that is reused for other work.
         builder = aif.request("pipeline").objective(work.goal).input(**conductor.identities)
         tokens = max(role.settings.tokens or 0 for role in roles)

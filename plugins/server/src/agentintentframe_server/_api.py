@@ -14,10 +14,10 @@ import agentintentframe as aif
 
 from . import _reading as reading
 from . import _shapes as shapes
-from ._desk import Desk, Job, require_role
 from ._errors import Refusal, documented
 from ._json import AsciiJSON
 from ._limits import MOST_ID_CHARS, MOST_SAID_CHARS, require_json
+from ._service import Job, RunService, require_role
 from ._tokens import Caller, Tokens, digest_of
 from ._workers import until, until_done
 
@@ -62,9 +62,9 @@ async def _caller(request: Request) -> Caller:
     return caller
 
 
-async def _desk(request: Request) -> Desk:
-    desk: Desk = request.app.state.desk
-    return desk
+async def _service(request: Request) -> RunService:
+    service: RunService = request.app.state.service
+    return service
 
 
 class _NeedsToken(APIRoute):
@@ -86,7 +86,7 @@ class _NeedsToken(APIRoute):
 
 
 Who = Annotated[Caller, Depends(_caller)]
-At = Annotated[Desk, Depends(_desk)]
+At = Annotated[RunService, Depends(_service)]
 Id = Annotated[str, Path(max_length=MOST_ID_CHARS)]
 Before = Annotated[str | None, Query(description="The `next` of an earlier page.")]
 Wait = Annotated[float, Query(ge=0, le=120, description="Seconds to wait for the run to stop.")]
@@ -110,7 +110,7 @@ def _action(path: str, *statuses: int, has_body: bool = True) -> Callable[[Any],
 
 
 @_action("/runs", 429)
-async def submit(desk: At, caller: Who, asked: Submission, wait: Wait = 30) -> Response:
+async def submit(service: At, caller: Who, asked: Submission, wait: Wait = 30) -> Response:
     """Run a frame on the operator's runtime. A refusal is an outcome too. Role: submitter."""
 
     def start() -> Job:
@@ -119,14 +119,14 @@ async def submit(desk: At, caller: Who, asked: Submission, wait: Wait = 30) -> R
             frame = aif.RequestFrame.from_dict(asked.frame)
         except aif.ConfigError as error:
             raise Refusal("INVALID_REQUEST", str(error)) from None
-        return desk.submit(caller, frame, asked.artifacts, asked.context, asked.key)
+        return service.submit(caller, frame, asked.artifacts, asked.context, asked.key)
 
-    return await _seen_through(desk, caller, wait, start)
+    return await _seen_through(service, caller, wait, start)
 
 
 @router.get("/runs", response_model=shapes.Runs)
 def list_runs(
-    desk: At,
+    service: At,
     caller: Who,
     status: shapes.Status | None = None,
     capability: str | None = None,
@@ -136,38 +136,38 @@ def list_runs(
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
 ) -> Response:
     """Newest first. A submitter is given only its own."""
-    page = reading.runs_page(desk, caller, limit, before, status, capability, since, prefix)
+    page = reading.runs_page(service, caller, limit, before, status, capability, since, prefix)
     return AsciiJSON(page)
 
 
 @router.get("/runs/{run_id:path}", response_model=shapes.RunRecord, responses=documented(404, 409))
-def show_run(desk: At, caller: Who, run_id: Id, content: bool = False) -> Response:
+def show_run(service: At, caller: Who, run_id: Id, content: bool = False) -> Response:
     """A run and its events. `content` adds prompts and drafts, for a token that may see them."""
-    state, log = reading.state_of(desk, caller, run_id, content)
+    state, log = reading.state_of(service, caller, run_id, content)
     return AsciiJSON({**state, "events": reading.events_of(log, content)})
 
 
 @_action("/runs/{run_id:path}/resume", 404, has_body=False)
-async def resume(desk: At, caller: Who, run_id: Id, wait: Wait = 30) -> Response:
+async def resume(service: At, caller: Who, run_id: Id, wait: Wait = 30) -> Response:
     """Go on with a run that was interrupted, or was answered elsewhere. Role: approver."""
-    return await _seen_through(desk, caller, wait, lambda: desk.resume(caller, run_id))
+    return await _seen_through(service, caller, wait, lambda: service.resume(caller, run_id))
 
 
 @_action("/runs/{run_id:path}/cancel", 404, 409, has_body=False)
-async def cancel(desk: At, caller: Who, run_id: Id, wait: Wait = 30) -> Response:
+async def cancel(service: At, caller: Who, run_id: Id, wait: Wait = 30) -> Response:
     """End an unfinished run for good. Its outcome lists its effects. Role: approver."""
-    return await _seen_through(desk, caller, wait, lambda: desk.cancel(caller, run_id))
+    return await _seen_through(service, caller, wait, lambda: service.cancel(caller, run_id))
 
 
 @router.get("/inbox", response_model=shapes.Inbox)
 def inbox(
-    desk: At,
+    service: At,
     caller: Who,
     before: Before = None,
     limit: Annotated[int, Query(ge=1, le=100, description="In runs.")] = 20,
 ) -> Response:
     """What waits for a person, the newest run's first. Role: viewer or approver."""
-    runs, cursor = reading.waiting_page(desk, caller, limit, before)
+    runs, cursor = reading.waiting_page(service, caller, limit, before)
     page: shapes.Inbox = {
         "waiting": [item for run in runs for item in run.items],
         "stalled": [reading.run_of(run.info) for run in runs if run.log and not run.items],
@@ -178,43 +178,45 @@ def inbox(
 
 
 @_action("/approvals/{approval_id:path}/approve", 404, has_body=False)
-async def approve(desk: At, caller: Who, approval_id: Id, wait: Wait = 30) -> Response:
+async def approve(service: At, caller: Who, approval_id: Id, wait: Wait = 30) -> Response:
     """Allow the call once, under the token's name, and go on with the run. Role: approver."""
-    return await _seen_through(desk, caller, wait, lambda: desk.approve(caller, approval_id))
+    return await _seen_through(service, caller, wait, lambda: service.approve(caller, approval_id))
 
 
 @_action("/approvals/{approval_id:path}/reject", 404)
 async def reject(
-    desk: At, caller: Who, approval_id: Id, said: Rejection, wait: Wait = 30
+    service: At, caller: Who, approval_id: Id, said: Rejection, wait: Wait = 30
 ) -> Response:
     """Deny the call, and go on with the run. The model is told the reason. Role: approver."""
     return await _seen_through(
-        desk, caller, wait, lambda: desk.reject(caller, approval_id, said.reason)
+        service, caller, wait, lambda: service.reject(caller, approval_id, said.reason)
     )
 
 
 @_action("/effects/{effect_id:path}/resolve", 404)
 async def resolve(
-    desk: At, caller: Who, effect_id: Id, said: Resolution, wait: Wait = 30
+    service: At, caller: Who, effect_id: Id, said: Resolution, wait: Wait = 30
 ) -> Response:
     """Say whether an unknown effect happened, and go on with the run. Role: approver."""
     answer = said.happened, said.result, said.tries
-    return await _seen_through(desk, caller, wait, lambda: desk.resolve(caller, effect_id, *answer))
+    return await _seen_through(
+        service, caller, wait, lambda: service.resolve(caller, effect_id, *answer)
+    )
 
 
 @router.get("/spend", response_model=shapes.Spend)
-def spend(desk: At, caller: Who, days: Annotated[int, Query(ge=1, le=366)] = 30) -> Response:
+def spend(service: At, caller: Who, days: Annotated[int, Query(ge=1, le=366)] = 30) -> Response:
     """Each budget, and the cost of each day's runs. Role: viewer or approver."""
-    return AsciiJSON(reading.spend_of(desk, caller, days))
+    return AsciiJSON(reading.spend_of(service, caller, days))
 
 
 async def _seen_through(
-    desk: Desk, caller: Caller, seconds: float, act: Callable[[], Job]
+    service: RunService, caller: Caller, seconds: float, act: Callable[[], Job]
 ) -> Response:
     job = await run_in_threadpool(act)
     await until_done(job.done, seconds)
     await until(lambda: job.done.done() or job.has_begun(), math.inf)
     if job.done.done():
         job.done.result()
-    state, _ = await run_in_threadpool(reading.state_of, desk, caller, job.run_id)
+    state, _ = await run_in_threadpool(reading.state_of, service, caller, job.run_id)
     return AsciiJSON(state, 202 if state["working"] else 200)

@@ -9,14 +9,14 @@ from fastapi import FastAPI
 import agentintentframe as aif
 
 from . import _api
-from ._console import answers, entrance, pages, rendering
+from ._console import answers, login, pages, rendering
 from ._console.sessions import Sessions
-from ._desk import Desk
 from ._errors import logger, use_typed_errors
 from ._guards import Guards, host_names
 from ._limits import BodyLimit
 from ._offline import offline_routes
 from ._openapi import describe_frames
+from ._service import RunService
 from ._tokens import Tokens
 from ._workers import until
 
@@ -55,12 +55,12 @@ def build_app(
     )
     app.add_middleware(BodyLimit)
     app.add_middleware(Guards, hosts=hosts)
-    use_typed_errors(app, entrance.error_page if runtime else lambda request, refusal: None)
+    use_typed_errors(app, login.error_page if runtime else lambda request, refusal: None)
     app.include_router(offline_routes())
     if runtime is not None:
-        app.state.desk, app.state.tokens = Desk(runtime), tokens
+        app.state.service, app.state.tokens = RunService(runtime), tokens
         app.state.sessions = Sessions(tokens, announce)
-        for module in (_api, entrance, pages, answers):
+        for module in (_api, login, pages, answers):
             app.include_router(module.router)
         describe_frames(app)
         rendering.compile_templates()
@@ -69,10 +69,10 @@ def build_app(
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    desk: Desk | None = getattr(app.state, "desk", None)
-    if desk is not None:
+    service: RunService | None = getattr(app.state, "service", None)
+    if service is not None:
         app.state.sessions.offer_link()
     yield
-    if desk is not None and desk.workers.busy:  # one cut short in a tool would need a person
+    if service is not None and service.workers.busy:  # one cut short in a tool would need a person
         logger.warning("Giving the runs under way up to %d seconds to stop.", _GRACE_SECONDS)
-        await until(lambda: not desk.workers.busy, _GRACE_SECONDS)
+        await until(lambda: not service.workers.busy, _GRACE_SECONDS)

@@ -26,8 +26,8 @@ from agentintentframe_cli.recorded import (
 )
 
 from . import _shapes as shapes
-from ._desk import Desk, require_role, tries_of
 from ._errors import Refusal
+from ._service import RunService, require_role, tries_of
 from ._tokens import Caller
 
 Item = shapes.Approval | shapes.UnknownEffect
@@ -42,7 +42,7 @@ class Waiting(NamedTuple):
 
 
 def runs_page(
-    desk: Desk,
+    service: RunService,
     caller: Caller,
     limit: int,
     before: str | None,
@@ -52,7 +52,7 @@ def runs_page(
     prefix: str,
 ) -> shapes.Runs:
     shorter, longer = sorted((prefix, caller.run_prefix), key=len)
-    found = desk.journal.runs(
+    found = service.journal.runs(
         status=status, capability=capability, since=since, prefix=longer, before=_place(before)
     )
     page, cursor = _page(found if longer.startswith(shorter) else (), limit)
@@ -60,20 +60,20 @@ def runs_page(
 
 
 def waiting_page(
-    desk: Desk, caller: Caller, limit: int, before: str | None
+    service: RunService, caller: Caller, limit: int, before: str | None
 ) -> tuple[list[Waiting], str | None]:
     require_role(caller, "viewer", "approver")
-    newest = desk.journal.waiting_runs(_place(before))
+    newest = service.journal.waiting_runs(_place(before))
     page, cursor = _page((info for info in newest if info.parent is None), limit)
     waiting = []
     for info in page:
         try:
-            log = desk.journal.find(info.run_id)
+            log = service.journal.find(info.run_id)
             # An observed run asks nobody, and cannot be resumed.
             if log is not None and not log.state.is_observed:
                 log = _view_for(caller, log).log
                 items = list(_items(log))
-                if items or not (log.state.has_ended or desk.workers.has(info.run_id)):
+                if items or not (log.state.has_ended or service.workers.has(info.run_id)):
                     waiting.append(Waiting(info, log, items))
         except TamperedError:
             waiting.append(Waiting(info, None, []))
@@ -81,11 +81,11 @@ def waiting_page(
 
 
 def state_of(
-    desk: Desk, caller: Caller, run_id: str, content: bool = False
+    service: RunService, caller: Caller, run_id: str, content: bool = False
 ) -> tuple[shapes.RunState, RunLog]:
-    working = desk.workers.has(run_id)  # first, so that "not working" comes with the last word
-    log, hidden = _view_for(caller, desk.log_of(caller, run_id), content)
-    info, outcome = standing_of(desk.journal, log), None
+    working = service.workers.has(run_id)  # first, so that "not working" comes with the last word
+    log, hidden = _view_for(caller, service.log_of(caller, run_id), content)
+    info, outcome = standing_of(service.journal, log), None
     has_stopped = info.status not in ("queued", "running", "interrupted") or log.state.is_resumable
     if has_stopped and not log.state.is_erased:
         outcome = outcome_of(log)
@@ -93,7 +93,7 @@ def state_of(
     state: shapes.RunState = {
         **run_of(info),
         "working": working,
-        "left_because": None if working or log.state.is_final else desk.why_left(run_id),
+        "left_because": None if working or log.state.is_final else service.why_left(run_id),
         "hidden": hidden,
         "waiting": [] if info.status == "running" else list(_items(log)),
         "outcome": plain(members),
@@ -112,15 +112,17 @@ def events_of(log: RunLog, content: bool) -> list[shapes.Event]:
     return events
 
 
-def spend_of(desk: Desk, caller: Caller, days: int) -> shapes.Spend:
+def spend_of(service: RunService, caller: Caller, days: int) -> shapes.Spend:
     require_role(caller, "viewer", "approver")
-    budgets = {b.name: cast(shapes.Budget, b._asdict()) for b in desk.journal.budgets()}
-    if (own := desk.runtime.options["budget"]) is not None:  # it may have made no call yet
+    budgets = {b.name: cast(shapes.Budget, b._asdict()) for b in service.journal.budgets()}
+    if (own := service.runtime.options["budget"]) is not None:  # it may have made no call yet
         unused = shapes.Budget(name=own.name, limit_usd=None, spent_usd=0.0, held_usd=0.0)
         budgets.setdefault(own.name, unused)["limit_usd"] = float(own.usd)
     today = date.today()
     dates = [today - timedelta(ago) for ago in reversed(range(days))]
-    costs = desk.journal.spend_by_period([datetime.combine(d, time()).timestamp() for d in dates])
+    costs = service.journal.spend_by_period(
+        [datetime.combine(d, time()).timestamp() for d in dates]
+    )
     return {
         "budgets": [budgets[name] for name in sorted(budgets)],
         "days": [{"date": str(d), "cost_usd": usd} for d, usd in zip(dates, costs, strict=True)],

@@ -22,7 +22,7 @@ from ._database import Database, Transaction
 from ._lease import Lease
 from ._reader import Reader
 from ._schema import effects, locks, runs, storable
-from ._writer import Cursor, Fenced, Tenure, Writer, heading_row, root_of
+from ._writer import Claim, Cursor, Fenced, Writer, heading_row, root_of
 
 _CANCEL = "cancel "  # no other lock's name has a space, since those are digests
 _THIS_RUN = runs.c.id == sa.bindparam("run")
@@ -61,8 +61,8 @@ class Ownership:
         """In a forked child, whose copies of its parent's runs must write nothing."""
         for root in list(self._roots.values()):
             root.lock = threading.RLock()
-            if root.cursor.tenure is not None:
-                root.cursor.tenure.lost = True
+            if root.cursor.claim is not None:
+                root.cursor.claim.lost = True
         self._roots = weakref.WeakValueDictionary()
 
     def find(self, run_id: str) -> RunLog | None:
@@ -71,7 +71,7 @@ class Ownership:
             return None
         if (root := self._roots.get(root_id)) is not None:
             with root.lock:
-                if root.cursor.tenure is None:
+                if root.cursor.claim is None:
                     self._reader.read(root_id, root)
         elif (fresh := self._reader.read(root_id, None)) is None:
             return None
@@ -86,53 +86,53 @@ class Ownership:
         """A random id is new, and so is one made from its root's. Their rows can wait."""
         log.cursor, root = Cursor.at_start(log), root_of(log)
         # The lease comes first, so that no lock of the run's can be under an older one.
-        tenure = Tenure(self._lease.owner()) if root is log else self._tenure_of(root)
+        claim = Claim(self._lease.owner()) if root is log else self._claim_of(root)
         if log.chosen or (root is log and log.outer is not None):
-            if not self._claim_id(log, tenure):
+            if not self._claim_id(log, claim):
                 return False
             log.cursor.has_row = True
         with root.lock:
-            tenure.walked.add(log.run_id)
+            claim.walked.add(log.run_id)
             if root is log:
-                log.cursor.tenure = tenure
+                log.cursor.claim = claim
                 with self._mutex:
                     self._roots[log.run_id] = log
         return True
 
-    def _claim_id(self, log: RunLog, tenure: Tenure) -> bool:
-        row = heading_row(log) | {"owner": tenure.owner, "tenure": tenure.id, "length": 0}
-        match = {"run": log.run_id, "family": row["root"], "mine": tenure.id}
+    def _claim_id(self, log: RunLog, claim: Claim) -> bool:
+        row = heading_row(log) | {"owner": claim.owner, "tenure": claim.id, "length": 0}
+        match = {"run": log.run_id, "family": row["root"], "mine": claim.id}
 
         def job(transaction: Transaction) -> int:
             inserted = transaction.change(self._insert, row)
             return inserted or transaction.change(self._take_unused, row | match)
 
-        with self._disowning_on_failure(log.run_id, tenure):
+        with self._disowning_on_failure(log.run_id, claim):
             return bool(self._database.write(job, sync=False))
 
     def claim(self, log: RunLog) -> bool:
         root = root_of(log)
         with root.lock:
-            tenure = self._held(root)
-            if tenure is None or log.run_id in self._tenure_of(root).walked:
+            claim = self._held(root)
+            if claim is None or log.run_id in self._claim_of(root).walked:
                 return False
-            tenure.walked.add(log.run_id)
+            claim.walked.add(log.run_id)
             return True
 
     def release(self, log: RunLog) -> None:
         root = root_of(log)
         with root.lock:
-            if (tenure := root.cursor.tenure) is not None:
-                tenure.walked.discard(log.run_id)
-                self._flush(root, tenure)
+            if (claim := root.cursor.claim) is not None:
+                claim.walked.discard(log.run_id)
+                self._flush(root, claim)
 
     @contextmanager
     def amending(self, log: RunLog) -> Iterator[None]:
         root, give_up = root_of(log), time.monotonic() + self._wait_seconds
         while True:
             with root.lock:
-                if (tenure := self._held(root)) is not None:
-                    tenure.amenders += 1
+                if (claim := self._held(root)) is not None:
+                    claim.amenders += 1
                     break
             if time.monotonic() > give_up:
                 raise aif.RunStateError(f"Another process is running {root.run_id!r}. Try again.")
@@ -141,8 +141,8 @@ class Ownership:
             yield
         finally:
             with root.lock:
-                tenure.amenders -= 1
-                self._flush(root, tenure)
+                claim.amenders -= 1
+                self._flush(root, claim)
 
     @contextmanager
     def request_cancel(self, log: RunLog, by: str) -> Iterator[None]:
@@ -165,32 +165,32 @@ class Ownership:
     def commit(self, log: RunLog) -> None:
         root = root_of(log)
         with root.lock:
-            if not self._write(root, self._tenure_of(root), let_go=False):
+            if not self._write(root, self._claim_of(root), let_go=False):
                 self._lease.doubt()
                 raise aif.JournalError(
                     "This process's lease ran out while it, or the database, was stalled."
                 )
 
-    def _tenure_of(self, root: RunLog) -> Tenure:
-        tenure: Tenure | None = root.cursor.tenure
-        if tenure is None or tenure.lost:
+    def _claim_of(self, root: RunLog) -> Claim:
+        claim: Claim | None = root.cursor.claim
+        if claim is None or claim.lost:
             raise Fenced(root.run_id)
-        return tenure
+        return claim
 
-    def _held(self, root: RunLog) -> Tenure | None:
-        """This process's tenure, taken now if need be. `None` while another has the run."""
-        tenure: Tenure | None = root.cursor.tenure
-        if tenure is not None:
-            if not _is_idle(tenure):
-                return tenure
-            with suppress(Fenced):  # an idle tenure is one whose last write failed
-                self._flush(root, tenure, retry=False)
+    def _held(self, root: RunLog) -> Claim | None:
+        """This process's claim, taken now if need be. `None` while another has the run."""
+        claim: Claim | None = root.cursor.claim
+        if claim is not None:
+            if not _is_idle(claim):
+                return claim
+            with suppress(Fenced):  # an idle claim is one whose last write failed
+                self._flush(root, claim, retry=False)
         return self._acquire(root)
 
-    def _acquire(self, root: RunLog) -> Tenure | None:
-        tenure = Tenure(self._lease.owner())
-        taken = {"run": root.run_id, "owner": tenure.owner, "tenure": tenure.id}
-        with self._disowning_on_failure(root.run_id, tenure):
+    def _acquire(self, root: RunLog) -> Claim | None:
+        claim = Claim(self._lease.owner())
+        taken = {"run": root.run_id, "owner": claim.owner, "tenure": claim.id}
+        with self._disowning_on_failure(root.run_id, claim):
             if not self._database.write(lambda it: it.change(self._take, taken), sync=False):
                 return None
             self._reader.read(root.run_id, root)
@@ -199,61 +199,61 @@ class Ownership:
                     f"The run {root.run_id!r} is signed, and a write without the key would break "
                     "its signature. Open the journal with its signing key."
                 )
-        root.cursor.tenure = tenure
+        root.cursor.claim = claim
         with self._mutex:
             self._roots.setdefault(root.run_id, root)
         recover(root)
-        return tenure
+        return claim
 
-    def _flush(self, root: RunLog, tenure: Tenure, retry: bool = True) -> None:
+    def _flush(self, root: RunLog, claim: Claim, retry: bool = True) -> None:
         """Store what is new, and give the run up if nobody here is using it."""
-        idle = _is_idle(tenure)
+        idle = _is_idle(claim)
         try:
-            self._write(root, tenure, let_go=idle)
+            self._write(root, claim, let_go=idle)
         except BaseException:
-            if idle and retry and not tenure.lost:
-                self._lease.later(lambda: self._flush_again(root, tenure))
+            if idle and retry and not claim.lost:
+                self._lease.later(lambda: self._flush_again(root, claim))
             raise
         if idle:
-            root.cursor.tenure = None
+            root.cursor.claim = None
 
-    def _flush_again(self, root: RunLog, tenure: Tenure) -> None:
+    def _flush_again(self, root: RunLog, claim: Claim) -> None:
         with root.lock, suppress(Fenced):
-            if root.cursor.tenure is tenure and _is_idle(tenure):
-                self._flush(root, tenure, retry=False)
+            if root.cursor.claim is claim and _is_idle(claim):
+                self._flush(root, claim, retry=False)
 
-    def _write(self, root: RunLog, tenure: Tenure, let_go: bool) -> bool:
-        if tenure.lost:
+    def _write(self, root: RunLog, claim: Claim, let_go: bool) -> bool:
+        if claim.lost:
             raise Fenced(root.run_id)
         try:
-            return self._writer.write(root, tenure, let_go)
+            return self._writer.write(root, claim, let_go)
         except Fenced:
             # This log may now differ from the record, so later readers get another.
-            tenure.lost = True
+            claim.lost = True
             with self._mutex:
                 if self._roots.get(root.run_id) is root:
                     del self._roots[root.run_id]
             self._lease.doubt()
-            self._disown(root.run_id, tenure)
+            self._disown(root.run_id, claim)
             raise
 
     @contextmanager
-    def _disowning_on_failure(self, run_id: str, tenure: Tenure) -> Iterator[None]:
+    def _disowning_on_failure(self, run_id: str, claim: Claim) -> Iterator[None]:
         """A write that seems to fail may have been made, and the lease would keep the run."""
         try:
             yield
         except BaseException:
-            self._disown(run_id, tenure)
+            self._disown(run_id, claim)
             raise
 
-    def _disown(self, run_id: str, tenure: Tenure) -> None:
+    def _disown(self, run_id: str, claim: Claim) -> None:
         def job(transaction: Transaction) -> None:
-            free = {"run": run_id, "mine": tenure.id, "owner": None, "tenure": None}
+            free = {"run": run_id, "mine": claim.id, "owner": None, "tenure": None}
             if transaction.change(_DISOWN, free):
                 transaction.change(_GIVE_UP_EFFECTS, {"run": run_id, "unknown": True})
 
         self._lease.eventually(lambda: self._database.write(job))
 
 
-def _is_idle(tenure: Tenure) -> bool:
-    return not tenure.walked and not tenure.amenders
+def _is_idle(claim: Claim) -> bool:
+    return not claim.walked and not claim.amenders

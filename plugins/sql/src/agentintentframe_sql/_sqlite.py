@@ -39,7 +39,7 @@ class _Task:
     bell: SimpleQueue[None] = field(default_factory=SimpleQueue)
 
 
-class _Line:
+class _SharedConnection:
     """A connection that threads take turns on."""
 
     def __init__(self, engine: sa.Engine) -> None:
@@ -74,7 +74,10 @@ class Sqlite(Database):
             poolclass=sa.NullPool,
         )
         sa.event.listen(self._engine, "connect", _configure)
-        self._reader, self._writer = _Line(self._engine), _Line(self._engine)
+        self._reader, self._writer = (
+            _SharedConnection(self._engine),
+            _SharedConnection(self._engine),
+        )
         self._begin_queue()
         weakref.finalize(self, _close, self._reader, self._writer).atexit = False
         _open.add(self)
@@ -209,7 +212,7 @@ class Sqlite(Database):
             time.sleep(0.02)
 
     @contextmanager
-    def _using(self, line: _Line) -> Iterator[sa.Connection]:
+    def _using(self, line: _SharedConnection) -> Iterator[sa.Connection]:
         with line.turn, self._reporting():
             if line.in_use:  # by this thread: a finalizer or a signal handler has cut in
                 raise self._failure("it is locked by the code that this call interrupted")
@@ -226,7 +229,7 @@ def _configure(driver: Any, record: object) -> None:
     driver.execute("PRAGMA secure_delete = ON")
 
 
-def _close(*lines: _Line) -> None:
+def _close(*lines: _SharedConnection) -> None:
     for line in lines:
         line.close()
 

@@ -52,7 +52,7 @@ class Fenced(aif.JournalError):
 
 
 @dataclass(slots=True)
-class Tenure:
+class Claim:
     """One spell of owning a run, under the lease `owner`. `walked` holds run ids."""
 
     owner: str
@@ -64,14 +64,14 @@ class Tenure:
 
 @dataclass(slots=True)
 class Cursor:
-    """How much of a log is stored. `tenure` is set on a root while this process owns it."""
+    """How much of a log is stored. `claim` is set on a root while this process owns it."""
 
     head: str
     length: int = 0
     has_row: bool = False
     info: aif.RunInfo | None = None
     signed: bool = False
-    tenure: Tenure | None = None
+    claim: Claim | None = None
 
     @classmethod
     def at_start(cls, log: RunLog) -> Cursor:
@@ -129,20 +129,20 @@ class Writer:
             "content_erased": _FORGET_FAILURES,
         }
 
-    def write(self, root: RunLog, tenure: Tenure, let_go: bool) -> bool:
+    def write(self, root: RunLog, claim: Claim, let_go: bool) -> bool:
         """Raises `Fenced` if another has taken the run. `let_go` also gives it up.
 
         Returns whether the run is still held under a live lease. What has happened is stored
         either way, but only then may anything more be started.
         """
-        batches = [_Batch(log, length, tenure.owner) for log, length in _unsaved(root, True)]
+        batches = [_Batch(log, length, claim.owner) for log, length in _unsaved(root, True)]
         fresh = {
             digest: text
             for batch in batches
             for digest, text in batch.documents.items()
             if digest not in self._stored_documents
         }
-        holds = self._database.write(partial(self._store_all, batches, fresh, tenure, let_go))
+        holds = self._database.write(partial(self._store_all, batches, fresh, claim, let_go))
         self._stored_documents.update(fresh)
         for batch in batches:
             cursor = batch.log.cursor
@@ -154,13 +154,13 @@ class Writer:
         self,
         batches: list[_Batch],
         fresh: dict[str, str],
-        tenure: Tenure,
+        claim: Claim,
         let_go: bool,
         transaction: Transaction,
     ) -> bool:
-        holds = not let_go and self._lease.holds(transaction, tenure.owner)
+        holds = not let_go and self._lease.holds(transaction, claim.owner)
         for batch in batches:
-            self._store_run(transaction, batch, tenure if batch is batches[0] else None, let_go)
+            self._store_run(transaction, batch, claim if batch is batches[0] else None, let_go)
             transaction.insert(events, batch.events)
             transaction.insert(contents, batch.contents)
             for kind, values in batch.effects:
@@ -174,22 +174,22 @@ class Writer:
         return holds
 
     def _store_run(
-        self, transaction: Transaction, batch: _Batch, tenure: Tenure | None, let_go: bool
+        self, transaction: Transaction, batch: _Batch, claim: Claim | None, let_go: bool
     ) -> None:
-        """`tenure` is given for the root alone."""
+        """`claim` is given for the root alone."""
         log, cursor = batch.log, batch.log.cursor
         row: Row = {"owner": None, "tenure": None, "length": batch.length}
-        if tenure is not None and not let_go:
-            row["owner"], row["tenure"] = tenure.owner, tenure.id
+        if claim is not None and not let_go:
+            row["owner"], row["tenure"] = claim.owner, claim.id
         if batch.info is not None and batch.events:
             row |= listing_row(batch.info, cursor.info)
             row["head"], row["signature"] = batch.head, signature_of(batch.head, self._key)
         if not cursor.has_row:
             stored = transaction.change(self._add_run, heading_row(log) | row)
-        elif tenure is None:
+        elif claim is None:
             stored = transaction.change(_UPDATE_RUN, row | batch.match)
         else:
-            stored = transaction.change(_UPDATE_ROOT, row | batch.match | {"mine": tenure.id})
+            stored = transaction.change(_UPDATE_ROOT, row | batch.match | {"mine": claim.id})
         if not stored:  # also if an earlier try was written, though it seemed to fail
             raise Fenced(log.run_id)
 

@@ -11,13 +11,13 @@ from dbos import DBOS, DBOSPortableJSONSerializer
 import agentintentframe as aif
 from agentintentframe.storage import Pace, TamperedError, take_up
 
-from ._brake import Brake
 from ._deliveries import APPLICATION, SCHEMA, VERSION, WORKFLOW, reporting
 from ._limits import Limits
 from ._log import NotResumed, logger, relaying_dbos
+from ._monitor import Monitor
 from ._pickles import refusing_pickles
 from ._queue import Queue
-from ._watch import Watch
+from ._throttle import Throttle
 
 _MOST_TAKEOVERS = 25
 _WATCH_SECONDS = 1.0
@@ -44,24 +44,24 @@ def work(
     if not _only_worker.acquire(blocking=False):
         raise aif.ConfigError("This process has a worker already. Start another process.")
     worker_id = f"worker-{os.getpid()}-{os.urandom(6).hex()}"
-    watch, limits = Watch(queue, worker_id), Limits(queue._deliveries.client, queue.name)
+    monitor, limits = Monitor(queue, worker_id), Limits(queue._deliveries.client, queue.name)
     with ExitStack() as stack:
         stack.callback(_only_worker.release)
         stack.enter_context(refusing_pickles())
         stack.enter_context(relaying_dbos())
         limits.choose(concurrency, total_concurrency, per_minute)
-        brake, words = (
-            Brake(limits, queue.runtime.journal, queue.name, worker_id),
+        throttle, words = (
+            Throttle(limits, queue.runtime.journal, queue.name, worker_id),
             limits.in_words(),
         )
-        stack.enter_context(watch.alive())
+        stack.enter_context(monitor.alive())
         stack.callback(DBOS.destroy, destroy_registry=True, workflow_completion_timeout_sec=86_400)
-        _launch(queue, worker_id, brake)
+        _launch(queue, worker_id, throttle)
         logger.info("%s is serving the queue %s: %s.", worker_id, queue.name, words)
         # These two end before the runs under way do, so that other workers take them over.
-        stack.callback(watch.give_up_turn)
-        stack.enter_context(_in_background(brake.keep_on))
-        _keep_watch(watch, stop)
+        stack.callback(monitor.give_up_turn)
+        stack.enter_context(_in_background(throttle.keep_on))
+        _keep_watch(monitor, stop)
 
 
 @contextmanager
@@ -76,12 +76,12 @@ def _in_background(task: Callable[[threading.Event], None]) -> Iterator[None]:
         thread.join()
 
 
-def _keep_watch(watch: Watch, stop: threading.Event) -> None:
+def _keep_watch(monitor: Monitor, stop: threading.Event) -> None:
     pause, was_away = 0.0, False
     while not stop.wait(pause):
         began = time.monotonic()
         try:
-            watch.look()
+            monitor.look()
             was_away = False
         except aif.JournalError as error:
             if not was_away:
@@ -91,7 +91,7 @@ def _keep_watch(watch: Watch, stop: threading.Event) -> None:
         pause = max(_WATCH_SECONDS, 0 if was_away else min(30, 5 * (time.monotonic() - began)))
 
 
-def _launch(queue: Queue, worker_id: str, brake: Brake) -> None:
+def _launch(queue: Queue, worker_id: str, throttle: Throttle) -> None:
     DBOS(
         config={
             "name": APPLICATION,
@@ -109,7 +109,7 @@ def _launch(queue: Queue, worker_id: str, brake: Brake) -> None:
 
     @DBOS.step(name="go_on", retries_allowed=True, max_attempts=_A_WEEK_OF_TRIES, backoff_rate=1.0)
     def go_on(run_id: str) -> bool:
-        return _resume(queue.runtime, run_id, brake.pace)
+        return _resume(queue.runtime, run_id, throttle.pace)
 
     @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=_MOST_TAKEOVERS)
     def deliver(run_id: str) -> None:

@@ -25,9 +25,9 @@ from .._visibility import printable, view_of
 from .history import History
 from .items import Item
 from .keys import Key, parse_key
-from .likeness import Likeness
 from .output import Output
 from .rows import Row, members_of, restored, row_of_held, superseded
+from .similarity import Similarity
 from .tally import Tally
 
 _BY = "aif batch"
@@ -57,7 +57,9 @@ class Edits:
         self._index, self.redo, self._dry_run = output.index, redo, dry_run
         self._index.define(_TABLES)
         tools = (*runtime.tools, *getattr(runtime.executor, "attached_tools", ()))
-        self._likeness = Likeness({tool.name: tuple(runtime.policy.key_of(tool)) for tool in tools})
+        self._similarity = Similarity(
+            {tool.name: tuple(runtime.policy.key_of(tool)) for tool in tools}
+        )
         self._has_former = False
 
     def survey(self, has_work: bool) -> None:
@@ -85,7 +87,7 @@ class Edits:
         if states or save:
             self._keep(row, save)
         is_met = (parsed := parse_key(key)) is not None and self._output.has_met(parsed)
-        for mark in self._likeness.marks_of_row(row, inputs, is_met) if states else ():
+        for mark in self._similarity.marks_of_row(row, inputs, is_met) if states else ():
             self._has_former = True
             for state in states:
                 self._index.change("INSERT OR IGNORE INTO marks VALUES (?, ?, ?)", mark, state, key)
@@ -130,7 +132,7 @@ class Edits:
         """The row that says why the item may not be run, or else `None`."""
         if not self._has_former:
             return None
-        marks = list(self._likeness.marks_of_item(item, key))
+        marks = list(self._similarity.marks_of_item(item, key))
         while True:
             if former := self._find(marks, "acted"):
                 held = self._held(item, key, former)

@@ -77,7 +77,7 @@ def pipeline(
     with cli.user_code(), cli.stand_in_keys() if dry_run else nullcontext():
         unsaved = Pipeline(config, **options)
     if dry_run:
-        return _rehearse(unsaved, files, goal, as_json)
+        return _dry_run(unsaved, files, goal, as_json)
     # With no model, nothing is spent and nothing is worth resuming: the evidence is the record.
     online = uses_network(unsaved.config)
     passing = nullcontext(aif.MemoryJournal(max_runs=10))
@@ -141,7 +141,7 @@ def _run_all(
     return answer
 
 
-def _rehearse(runner: Pipeline, files: list[InputFile], goal: str, as_json: bool) -> cli.Exit:
+def _dry_run(runner: Pipeline, files: list[InputFile], goal: str, as_json: bool) -> cli.Exit:
     rows = []
     for file in files:
         try:

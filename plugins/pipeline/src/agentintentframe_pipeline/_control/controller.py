@@ -42,12 +42,12 @@ class Controller:
         self.verdict: Literal["pass", "veto"] | None = None
         self.vetoed_by: str | None = None
         self.confidence: float | None = None
-        self._heard: list[Observation] = []
+        self._observations: list[Observation] = []
         self._waiting = self._speakers()
 
     @property
     def due(self) -> str | None:
-        """The role that must be heard next."""
+        """The role that must be called next."""
         return self._waiting[0] if self._waiting else None
 
     def observe(self, seen: Observation) -> None:
@@ -75,7 +75,7 @@ class Controller:
         if target is None:
             raise ForbiddenTransition(f"A run in {self.state} cannot be {signal}.")
         self.moves.append(Move(self.state, signal, target))
-        self.state, self._heard = target, []
+        self.state, self._observations = target, []
         self._waiting = self._speakers()
 
     def _speakers(self) -> list[str]:
@@ -94,11 +94,14 @@ class Controller:
 
     def _take_judgement(self, seen: Observation) -> None:
         if self._kinds[self._waiting.pop(0)] == "judge":
-            self._heard.append(seen)
+            self._observations.append(seen)
         if self._waiting:
             return
-        config, score = self._config, min(one.score or 0.0 for one in self._heard)
-        passed = all(one.verdict == "pass" for one in self._heard) and score >= config["pass_score"]
+        config, score = self._config, min(one.score or 0.0 for one in self._observations)
+        passed = (
+            all(one.verdict == "pass" for one in self._observations)
+            and score >= config["pass_score"]
+        )
         self.rounds.append(Round(str(self.draft), passed, score))
         self.loop_end = end_of(
             self.rounds, config["max_rounds"], config["stable_rounds"], config["tolerance"]
@@ -116,19 +119,19 @@ class Controller:
             supported = set(seen.supported or ()) & set(self.unsupported)
             self.unsupported = [claim for claim in self.unsupported if claim not in supported]
             if supported:
-                self._heard.append(seen)
+                self._observations.append(seen)
             if self.unsupported and self.part < self._parts:
                 return
             # A draft that states nothing has nothing to be borne out.
-            vetoes = bool(self.unsupported) or not self._heard
+            vetoes = bool(self.unsupported) or not self._observations
         else:
-            self._heard.append(seen)
+            self._observations.append(seen)
             vetoes = seen.verdict != "pass"
         self._waiting.pop(0)
         if vetoes:
             self.verdict, self.vetoed_by, self.confidence = "veto", seen.role, seen.score
             self.move("vetoed")
         elif not self._waiting:
-            scores = [self.rounds[-1].score, *(one.score or 0.0 for one in self._heard)]
+            scores = [self.rounds[-1].score, *(one.score or 0.0 for one in self._observations)]
             self.verdict, self.confidence = "pass", min(scores)
             self.move("passed")

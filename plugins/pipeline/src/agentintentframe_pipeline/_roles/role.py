@@ -105,7 +105,7 @@ class RolePrompts(aif.PromptBuilder):
         return self._words or super().form(view)
 
 
-class Papers(NamedTuple):
+class RoleInput(NamedTuple):
     """What one call of a role is given. `draft_id` binds the role's own run to that draft."""
 
     source: str
@@ -163,13 +163,13 @@ class Role:
                 members["criteria"].append("require_sections")
         return aif.RequestFrame.from_dict(members)
 
-    def members_for(self, goal: str, papers: Papers) -> dict[str, Any]:
+    def members_for(self, goal: str, role_input: RoleInput) -> dict[str, Any]:
         """The rest of one call's frame. The goal is the writer's objective, and others' input."""
         artifacts = [{"name": "source", "id": "source"}]
-        if papers.draft_id:
+        if role_input.draft_id:
             name = "claims" if self.name == "verifier" else "draft"
-            artifacts.append({"name": name, "id": papers.draft_id})
-        inputs = {key: value for key, value in papers.inputs.items() if value}
+            artifacts.append({"name": name, "id": role_input.draft_id})
+        inputs = {key: value for key, value in role_input.inputs.items() if value}
         if self.name == "writer":
             return {"artifacts": artifacts, "inputs": inputs, "objective": goal}
         return {"artifacts": artifacts, "inputs": {"goal": goal} | inputs}

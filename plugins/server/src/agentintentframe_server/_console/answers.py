@@ -7,12 +7,12 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from .. import _reading as reading
-from .._desk import Job
 from .._errors import Refusal
 from .._limits import MOST_SAID_CHARS
+from .._service import Job
 from .._workers import until_done
-from .entrance import PageRoute, SignedIn, own_form
-from .pages import Id, desk_of
+from .login import PageRoute, SignedIn, own_form
+from .pages import Id, service_of
 from .rendering import redirect
 from .sessions import Notice, Session
 
@@ -33,14 +33,16 @@ router = APIRouter(route_class=PageRoute, include_in_schema=False)
 
 @router.post("/approve")
 async def approve(request: Request, session: SignedIn, form: Form, id: Id) -> Response:
-    desk, caller = desk_of(request), session.caller
-    return await _tell(request, session, form, "Approved.", lambda: desk.approve(caller, id))
+    service, caller = service_of(request), session.caller
+    return await _tell(request, session, form, "Approved.", lambda: service.approve(caller, id))
 
 
 @router.post("/reject")
 async def reject(request: Request, session: SignedIn, form: Form, id: Id) -> Response:
-    desk, caller, reason = desk_of(request), session.caller, _said(form, "reason")
-    return await _tell(request, session, form, "Rejected.", lambda: desk.reject(caller, id, reason))
+    service, caller, reason = service_of(request), session.caller, _said(form, "reason")
+    return await _tell(
+        request, session, form, "Rejected.", lambda: service.reject(caller, id, reason)
+    )
 
 
 @router.post("/resolve")
@@ -54,19 +56,19 @@ async def resolve(
 ) -> Response:
     answer = session.caller, id, happened == "yes", _said(form, "result") or None, tries
     done = "Recorded that it happened." if happened == "yes" else "Recorded that it did not happen."
-    return await _tell(request, session, form, done, lambda: desk_of(request).resolve(*answer))
+    return await _tell(request, session, form, done, lambda: service_of(request).resolve(*answer))
 
 
 @router.post("/resume")
 async def resume(request: Request, session: SignedIn, form: Form, id: Id) -> Response:
-    desk, caller = desk_of(request), session.caller
-    return await _tell(request, session, form, "", lambda: desk.resume(caller, id))
+    service, caller = service_of(request), session.caller
+    return await _tell(request, session, form, "", lambda: service.resume(caller, id))
 
 
 @router.post("/cancel")
 async def cancel(request: Request, session: SignedIn, form: Form, id: Id) -> Response:
-    desk, caller = desk_of(request), session.caller
-    return await _tell(request, session, form, "Cancelled.", lambda: desk.cancel(caller, id))
+    service, caller = service_of(request), session.caller
+    return await _tell(request, session, form, "Cancelled.", lambda: service.cancel(caller, id))
 
 
 def _said(form: dict[str, str], name: str) -> str:
@@ -86,7 +88,9 @@ async def _tell(
         session.notices.append(Notice("warn", f"Nothing was changed. {refusal.detail}"))
         return redirect(request, "/")
     await until_done(job.done, _PATIENCE_SECONDS)
-    run, _ = await run_in_threadpool(reading.state_of, desk_of(request), session.caller, job.run_id)
+    run, _ = await run_in_threadpool(
+        reading.state_of, service_of(request), session.caller, job.run_id
+    )
     stays = form.get("from") == "run"
     left = run["left_because"]
     standing = _STANDINGS["running" if run["working"] else run["status"]]

@@ -7,10 +7,10 @@ from fastapi import APIRouter, Query, Request, Response
 
 from .. import _reading as reading
 from .. import _shapes as shapes
-from .._desk import Desk
 from .._limits import MOST_ID_CHARS
-from . import charts, story
-from .entrance import PageRoute, SignedIn
+from .._service import RunService
+from . import charts, run_page
+from .login import PageRoute, SignedIn
 from .rendering import page
 
 _RUNS_A_PAGE = 50
@@ -23,16 +23,16 @@ Id = Annotated[str, Query(max_length=MOST_ID_CHARS)]
 router = APIRouter(route_class=PageRoute, include_in_schema=False)
 
 
-def desk_of(request: Request) -> Desk:
-    desk: Desk = request.app.state.desk
-    return desk
+def service_of(request: Request) -> RunService:
+    service: RunService = request.app.state.service
+    return service
 
 
 @router.get("/")
 def inbox(request: Request, session: SignedIn, before: str | None = None) -> Response:
-    runs, older = reading.waiting_page(desk_of(request), session.caller, _WAITING_A_PAGE, before)
+    runs, older = reading.waiting_page(service_of(request), session.caller, _WAITING_A_PAGE, before)
     cards = [
-        (info, item, story.request_of(log)) for info, log, items in runs if log for item in items
+        (info, item, run_page.request_of(log)) for info, log, items in runs if log for item in items
     ]
     stalled = [run for run in runs if not run.items]
     return page(request, "inbox", cards=cards, stalled=stalled, before=before, older=older)
@@ -51,7 +51,7 @@ def runs(
     capability, prefix = capability.strip(), prefix.strip()
     since = time.time() - _PERIODS[period][1] if period else 0.0
     wanted = status or None, capability or None, since, prefix
-    found = reading.runs_page(desk_of(request), session.caller, _RUNS_A_PAGE, before, *wanted)
+    found = reading.runs_page(service_of(request), session.caller, _RUNS_A_PAGE, before, *wanted)
     return page(
         request,
         "runs",
@@ -68,15 +68,15 @@ def runs(
 def run(
     request: Request, session: SignedIn, id: Id, content: bool = False, still: bool = False
 ) -> Response:
-    state, log = reading.state_of(desk_of(request), session.caller, id, content)
+    state, log = reading.state_of(service_of(request), session.caller, id, content)
     is_going = state["working"] or state["status"] == "running"
     response = page(
         request,
         "run",
         run=state,
-        asked=story.request_of(log),
+        asked=run_page.request_of(log),
         is_erased=log.state.is_erased,
-        timeline=story.timeline_of(log, reading.events_of(log, content)),
+        timeline=run_page.timeline_of(log, reading.events_of(log, content)),
         content=content,
         is_going=is_going,
         still=still,
@@ -90,6 +90,6 @@ def run(
 def spend(
     request: Request, session: SignedIn, days: Annotated[int, Query(ge=1, le=90)] = 30
 ) -> Response:
-    spent = reading.spend_of(desk_of(request), session.caller, days)
+    spent = reading.spend_of(service_of(request), session.caller, days)
     chart = charts.chart_of(spent["days"])
     return page(request, "spend", budgets=spent["budgets"], chart=chart, height=charts.HEIGHT)

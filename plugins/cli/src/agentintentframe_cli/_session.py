@@ -36,14 +36,14 @@ show_error_option = click.option(
 
 
 @dataclass
-class Sitting:
+class RunSession:
     """One process's part in a run. `base` is the app with the flags, on the chosen journal."""
 
     base: aif.FrameRuntime
     commands: NextCommands
     executor_name: str | None
 
-    def see_through(
+    def run_and_report(
         self,
         go: Callable[[aif.FrameRuntime], aif.Outcome],
         files: Mapping[str, bytes],
@@ -102,9 +102,9 @@ class Sitting:
 
 
 @contextmanager
-def sitting_on(
+def open_session(
     app: aif.FrameRuntime, options: RuntimeOptions, url: str | None, create: bool
-) -> Iterator[Sitting]:
+) -> Iterator[RunSession]:
     with open_journal(url, app, create=create) as journal:
         commands = NextCommands.on(url, options, app.journal.durable)
-        yield Sitting(app.replace(journal=journal), commands, options.executor)
+        yield RunSession(app.replace(journal=journal), commands, options.executor)

@@ -30,7 +30,7 @@ class Job(NamedTuple):
 
 
 @dataclass
-class _Watch:
+class _StartListener:
     """Telemetry that notes a run's first event, and passes every one on to the app's."""
 
     run_id: str
@@ -43,7 +43,7 @@ class _Watch:
             self.apps.emit(event)
 
 
-class Desk:
+class RunService:
     """Its methods block, and raise `Refusal`. The roles that may call each are checked here."""
 
     def __init__(self, runtime: aif.FrameRuntime) -> None:
@@ -79,13 +79,13 @@ class Desk:
             raise Refusal("INVALID_REQUEST", words)
         files = {name: text.encode("utf-8", "surrogatepass") for name, text in artifacts.items()}
         run_id = caller.run_prefix + (key or os.urandom(16).hex())
-        watch = _Watch(run_id, self.runtime.telemetry)
+        listener = _StartListener(run_id, self.runtime.telemetry)
         runtime = self.runtime.replace(
             artifacts=layered(files, self.runtime.options["artifacts"]),
-            telemetry=watch,
+            telemetry=listener,
         )
         done = self.workers.start(run_id, lambda: _execute(runtime, frame, context, run_id))
-        return Job(run_id, done, lambda: watch.has_begun)
+        return Job(run_id, done, lambda: listener.has_begun)
 
     def approve(self, caller: Caller, approval_id: str) -> Job:
         return self._answer(caller, approval_id, self.runtime.approve)

@@ -16,7 +16,7 @@ from .keys import Key, digest, parse_key, who_of
 from .rows import Row, restored
 
 
-class Likeness:
+class Similarity:
     def __init__(self, tool_keys: Mapping[str, tuple[str, ...]]) -> None:
         self._tool_keys = tool_keys
 

@@ -20,7 +20,7 @@ from ._queue import Queue
 _LOOK_AGAIN_SECONDS = 300
 
 
-class Watch:
+class Monitor:
     def __init__(self, queue: Queue, worker_id: str) -> None:
         self._queue, self._me = queue, worker_id
         self._journal = queue.runtime.journal

@@ -20,10 +20,10 @@ _REFRESH_SECONDS = 1.0
 _FORGET_SECONDS = 90.0  # longer than any pause
 
 
-class Brake:
+class Throttle:
     def __init__(self, limits: Limits, journal: aif.Journal, queue: str, worker_id: str) -> None:
         self._limits, self._journal, self._me = limits, journal, worker_id
-        self._lock = f"brake {queue}"
+        self._lock = f"brake {queue}"  # shared with workers of older releases
         self._usual = self._wanted = limits.usual()
         self._changed_at = self._refreshed_at = time.monotonic()
         self._leads = False
@@ -32,7 +32,7 @@ class Brake:
     def keep_on(self, stop: threading.Event) -> None:
         try:
             while not stop.wait(_TICK_SECONDS):
-                with suppress(aif.JournalError):  # the watch reports an outage
+                with suppress(aif.JournalError):  # the monitor reports an outage
                     self.tick()
         finally:
             self._journal.unlock(self._lock, self._me)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import agentintentframe as aif
 
 from ._resolve import Resolved
-from ._roles.role import Papers, Role, RolePrompts
+from ._roles.role import Role, RoleInput, RolePrompts
 
 
 class RoleCall(NamedTuple):
@@ -14,7 +14,7 @@ class RoleCall(NamedTuple):
     frame: aif.RequestFrame
 
 
-class Cast:
+class RoleRuntimes:
     """`shared` is what every role's `FrameRuntime` is given."""
 
     def __init__(self, resolved: Resolved, shared: dict[str, Any]) -> None:
@@ -38,18 +38,23 @@ class Cast:
         self._admitted_for: dict[str, str] = {}  # each role's last goal, which a batch repeats
 
     def call(
-        self, name: str, goal: str, papers: Papers, background: str = "", trace_id: str = "preview"
+        self,
+        name: str,
+        goal: str,
+        role_input: RoleInput,
+        background: str = "",
+        trace_id: str = "preview",
     ) -> RoleCall:
-        members = self._standing[name] | self._roles[name].members_for(goal, papers)
+        members = self._standing[name] | self._roles[name].members_for(goal, role_input)
         members |= {"trace_id": trace_id, "conversation": {"background": background}}
-        runtime = self._runtimes[name].replace(artifacts=papers.artifacts)
+        runtime = self._runtimes[name].replace(artifacts=role_input.artifacts)
         return RoleCall(runtime, aif.RequestFrame.model_validate(members))
 
     def objections(self, name: str, goal: str) -> list[aif.Reason]:
         """Why the role would not be admitted. A criterion that is misspelt raises."""
         if self._admitted_for.get(name) == goal:
             return []
-        runtime, frame = self.call(name, goal, Papers("", {}))
+        runtime, frame = self.call(name, goal, RoleInput("", {}))
         if not (reasons := runtime.preview(frame).reasons):
             self._admitted_for[name] = goal
         return [said_of(name, reason) for reason in reasons]

@@ -11,8 +11,8 @@ import agentintentframe as aif
 from agentintentframe import records
 from agentintentframe.storage import RunLog, encode_policy, has_lapsed
 
+from ._dry_run import dry_run_resume
 from ._errors import Misuse
-from ._rehearsal import rehearse
 from ._remedies import in_cli_terms
 
 _GIVEN_PRICES = ("--price", "price file", "")  # the sources of those that come in `prices=`
@@ -53,7 +53,7 @@ def _differences(
     policy = [] if new_policy else list(_policy_changes(runtime, log))
     others = [] if force else [*_executor_changes(runtime, log), *_host_changes(runtime, log)]
     if not (policy or others or force):
-        others = list(_rehearsal_faults(runtime, log))
+        others = list(_dry_run_faults(runtime, log))
     return others, policy
 
 
@@ -101,9 +101,9 @@ def _host_changes(runtime: aif.FrameRuntime, log: RunLog) -> Iterator[str]:
         yield "its app's budget"
 
 
-def _rehearsal_faults(runtime: aif.FrameRuntime, log: RunLog) -> Iterator[str]:
+def _dry_run_faults(runtime: aif.FrameRuntime, log: RunLog) -> Iterator[str]:
     """What no event names, such as a system prompt or a tool's description."""
-    for reason in rehearse(runtime, log):
+    for reason in dry_run_resume(runtime, log):
         if reason.code == "REPLAY_DIVERGED":
             yield "the prompts and tools on record, and this executor asks for something else"
         else:

@@ -1,4 +1,4 @@
-"""One run's course: hear whichever role the controller says is due, until none is.
+"""One run's loop: call whichever role the controller says is due, until none is.
 
 The words of the roles stay here. The controller gets observations, and the journal gets the same
 observations as notes. Each call of a role is yielded, so that sync and async runs share all this.
@@ -9,14 +9,14 @@ from typing import Any, TypeVar
 
 import agentintentframe as aif
 
-from ._cast import Cast, RoleCall, said_of
 from ._control.controller import Controller
 from ._control.observation import Observation
 from ._input import AgentInput
 from ._records import sha256
 from ._resolve import Resolved
+from ._role_runtimes import RoleCall, RoleRuntimes, said_of
 from ._roles.providers import lacking
-from ._roles.role import NOTHING, Critique, Judgement, Papers, Ruling, Support, draft_id
+from ._roles.role import NOTHING, Critique, Judgement, RoleInput, Ruling, Support, draft_id
 from ._roles.splitting import claims_of, numbered, parts_of
 from ._roles.support import has_figures
 
@@ -31,17 +31,17 @@ _LOOP_ENDS = {
 }
 
 
-class Hearing:
+class RoleLoop:
     def __init__(
         self,
         resolved: Resolved,
-        cast: Cast,
+        runtimes: RoleRuntimes,
         work: AgentInput,
         parts: list[str],
         invocation: aif.Invocation,
     ) -> None:
         self._roles, self._settings = resolved.roles, resolved.settings
-        self._cast = cast
+        self._runtimes = runtimes
         self._work = work
         self._parts = parts
         self._gate, self._trace_id = invocation.gate, invocation.frame.trace_id
@@ -50,18 +50,20 @@ class Hearing:
 
     def steps(self) -> Steps[aif.Completion]:
         material = yield from self._material()
-        plan = yield from self._ask("planner", Papers(material, {}))
+        plan = yield from self._ask("planner", RoleInput(material, {}))
         self._observe("planner", plan)
         points = {"points": _brief(plan.data.points)}
         feedback: dict[str, Any] = {}
         while self._controller.state == "execute":
-            written = yield from self._ask("writer", Papers(material, points | feedback))
+            written = yield from self._ask("writer", RoleInput(material, points | feedback))
             draft, claims = written.answer, claims_of(written.answer, self._settings.sections)
             self._observe("writer", written, draft=sha256(draft), claims=len(claims))
-            papers = Papers(material, points | self._sections, draft, draft_id(sha256(draft)))
-            feedback = yield from self._judge(papers)
+            role_input = RoleInput(
+                material, points | self._sections, draft, draft_id(sha256(draft))
+            )
+            feedback = yield from self._judge(role_input)
         while self._controller.state == "verify":
-            yield from self._verify(papers, claims)
+            yield from self._verify(role_input, claims)
         return self._conclude(draft, len(claims))
 
     def _material(self) -> Steps[str]:
@@ -70,7 +72,7 @@ class Hearing:
         while len(parts) > 1:
             notes = []
             for part in parts:
-                read = yield from self._ask("reader", Papers(part, self._sections))
+                read = yield from self._ask("reader", RoleInput(part, self._sections))
                 self._observe("reader", read)
                 if read.answer.strip(" .\n").upper() != NOTHING:
                     notes.append(read.answer.strip())
@@ -82,20 +84,20 @@ class Hearing:
             parts = merged
         return parts[0]
 
-    def _judge(self, papers: Papers) -> Steps[dict[str, Any]]:
-        """Hear the critics and the judges, and return what the writer is to be told."""
+    def _judge(self, role_input: RoleInput) -> Steps[dict[str, Any]]:
+        """Call the critics and the judges, and return what the writer is to be told."""
         critiques: list[dict[str, Any]] = []
         problems: list[str] = []
         missing: list[str] = []
         while self._controller.state == "judge":
-            name, shown = str(self._controller.due), papers
+            name, shown = str(self._controller.due), role_input
             if self._roles[name].settings.kind == "judge":
                 more = {"critiques": critiques, "pass_score": self._settings.pass_score}
-                shown = papers._replace(inputs={**papers.inputs, **more})
+                shown = role_input._replace(inputs={**role_input.inputs, **more})
             outcome = yield from self._ask(name, shown)
             said: Critique | Judgement = outcome.data
             figures = said.model_dump(include={"verdict", "score", "coverage", "repetition"})
-            self._observe(name, outcome, draft=sha256(papers.draft), **figures)
+            self._observe(name, outcome, draft=sha256(role_input.draft), **figures)
             if isinstance(said, Critique):
                 critiques.append({"score": said.score, "problems": _brief(said.problems)})
                 problems += said.problems
@@ -103,16 +105,16 @@ class Hearing:
             else:
                 problems.append(said.reason)
         return {
-            "previous_draft": papers.draft,
+            "previous_draft": role_input.draft,
             "problems": _brief(problems),
             # What was missed goes first, and what was covered must not make way for it.
-            "cover": "; ".join(_brief(missing and [*missing, *papers.inputs["points"]])),
+            "cover": "; ".join(_brief(missing and [*missing, *role_input.inputs["points"]])),
         }
 
-    def _verify(self, papers: Papers, claims: list[str]) -> Steps[None]:
-        controller, digest = self._controller, sha256(papers.draft)
+    def _verify(self, role_input: RoleInput, claims: list[str]) -> Steps[None]:
+        controller, digest = self._controller, sha256(role_input.draft)
         if (name := str(controller.due)) != "verifier":
-            outcome = yield from self._ask(name, papers)
+            outcome = yield from self._ask(name, role_input)
             ruling: Ruling = outcome.data
             self._observe(
                 name, outcome, draft=digest, verdict=ruling.verdict, score=ruling.confidence
@@ -121,7 +123,7 @@ class Hearing:
         # Against the source itself: notes are a model's words too.
         part, asked = self._parts[controller.part], controller.unsupported
         outcome = yield from self._ask(
-            name, Papers(part, self._sections, numbered(claims, asked), papers.draft_id)
+            name, RoleInput(part, self._sections, numbered(claims, asked), role_input.draft_id)
         )
         said: Support = outcome.data
         supported = sorted({*said.supported} & {*asked})
@@ -148,8 +150,10 @@ class Hearing:
         )
         raise self._gate.stop(aif.Reason("CRITERIA_FAILED", words))
 
-    def _ask(self, name: str, papers: Papers) -> Steps[aif.ResultFrame]:
-        call = self._cast.call(name, self._work.goal, papers, self._work.background, self._trace_id)
+    def _ask(self, name: str, role_input: RoleInput) -> Steps[aif.ResultFrame]:
+        call = self._runtimes.call(
+            name, self._work.goal, role_input, self._work.background, self._trace_id
+        )
         outcome = yield call
         if not isinstance(outcome, aif.ResultFrame):
             assert isinstance(outcome, aif.RefusalFrame)  # with no tools, none can be pending

@@ -10,13 +10,13 @@ import agentintentframe as aif
 from agentintentframe.storage import Account, RunLog, recover
 
 
-class _Stage(aif.MemoryJournal):
+class _DryRunJournal(aif.MemoryJournal):
     durable = True  # so that nested runs use it too, and not their own
     got_through = False
 
     def commit(self, log: RunLog) -> None:
         self.got_through = True
-        raise aif.JournalError("The rehearsal has reached the end of the record.")
+        raise aif.JournalError("The dry run has reached the end of the record.")
 
     def account(self, budget: aif.Budget) -> Account:
         return Account()
@@ -31,14 +31,14 @@ class _Stage(aif.MemoryJournal):
         return copy
 
 
-def rehearse(runtime: aif.FrameRuntime, log: RunLog) -> list[aif.Reason]:
+def dry_run_resume(runtime: aif.FrameRuntime, log: RunLog) -> list[aif.Reason]:
     """Why the runtime would lose the run before it got to new work. Nobody is asked or told."""
-    stage = _Stage()
-    recover(stage.copy(log))
+    journal = _DryRunJournal()
+    recover(journal.copy(log))
     approver = runtime.options["approver"] and (lambda approval: False)
-    outcome = runtime.replace(journal=stage, telemetry=None, approver=approver).resume(log.run_id)
+    outcome = runtime.replace(journal=journal, telemetry=None, approver=approver).resume(log.run_id)
     if not isinstance(outcome, aif.RefusalFrame) or outcome.refused_at in ("validation", "budget"):
         return []
-    if stage.got_through and "REPLAY_DIVERGED" not in outcome.codes:
+    if journal.got_through and "REPLAY_DIVERGED" not in outcome.codes:
         return []  # whatever failed afterwards did so because the commit was refused
     return [reason for reason in outcome.reasons if not reason.code.startswith("REVIEW_")]
