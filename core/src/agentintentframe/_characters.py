@@ -19,4 +19,5 @@ LATIN_TWINS = dict(zip(_TWINS, "acehijopsxydABCEHIJKMOPSTXaivopABEHIKMNOPTXYZ", 
 
 
 def with_plain_newlines(text: str) -> str:
+    """Return the text with each CRLF or lone CR replaced by a line feed."""
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

@@ -61,7 +61,7 @@ class ToolDenied(PermissionError):
 
 
 class RunStateError(ValueError):
-    """A run, approval or effect is unknown to the journal, or is past what was asked of it."""
+    """A run, approval or effect is not in the journal, or its state does not allow the request."""
 
 
 class JournalError(OSError):

@@ -59,12 +59,29 @@ class RunOptions(TypedDict, total=False):
 
 
 class FrameRuntime(HasRunner):
-    """Runs frames on one executor under one policy. Threads and tasks may share it.
+    """Runs frames on one executor under one policy.
 
-    `executor` may be a plugin's name. `facts(tool_name, args)` gives the rules what the model must
-    not be trusted to say. An `approver(approval)` answers at once, and only `True` approves; with
-    none, the run is left pending. `mode="observe"` enforces nothing, and records what would have
-    been blocked. Raises `ConfigError` for a setting that cannot work.
+    Set one up once. Threads and tasks may share it.
+
+    Args:
+        executor: What does the work: an `Executor`, or the name of a plugin that provides one.
+        policy: The operator's ceilings and tool rules. The default is `OrgPolicy()`.
+        artifacts: Where frames' documents come from: a store, or a mapping of id to text.
+        profiles: Settings for each intent, which replace those in `DEFAULT_PROFILES`.
+        telemetry: What is given each event as it happens.
+        prompt_builder: What words the prompt.
+        tools: The tools that frames may request.
+        facts: A function `(tool_name, args)` that gives the policy's rules what the model must not
+            be trusted to say, such as an order's real total.
+        approver: A function that is given an `Approval` and answers at once. Only `True` approves.
+            Without one, a run that needs approval is left pending.
+        prices: Each model's `Price`, by its price key.
+        budget: A dollar limit that all runs share.
+        journal: Where runs are recorded. The default is a new `MemoryJournal`.
+        mode: "observe" enforces nothing, and records what would have been blocked.
+
+    Raises:
+        ConfigError: A setting cannot work.
     """
 
     def __init__(
@@ -126,65 +143,109 @@ class FrameRuntime(HasRunner):
 
     @property
     def executor(self) -> Any:
+        """The executor that does the work."""
         return self._options["executor"]
 
     @property
     def policy(self) -> OrgPolicy:
+        """The policy that every run is held to."""
         return self._runner.policy
 
     @property
     def tools(self) -> ToolRegistry:
+        """The tools that were given as `tools=`."""
         return self._options["tools"]  # type: ignore[no-any-return]
 
     @property
     def journal(self) -> Journal:
+        """The journal in which runs are recorded."""
         return self._options["journal"]  # type: ignore[no-any-return]
 
     @property
     def telemetry(self) -> Telemetry | None:
+        """What is given each event, if anything."""
         return self._options["telemetry"]  # type: ignore[no-any-return]
 
     @property
     def options(self) -> Mapping[str, Any]:
-        """Every constructor argument, defaults filled in."""
+        """Every constructor argument by name, with the defaults filled in."""
         return dict(self._options)
 
     def replace(self, **options: Any) -> FrameRuntime:
-        """A runtime like this one, on the same journal, with some arguments changed."""
+        """Return a runtime like this one, with some constructor arguments changed.
+
+        It has the same journal, unless `journal=` is among them.
+        """
         return FrameRuntime(**(self._options | options))
 
     def execute(self, frame: RequestFrame, **options: Unpack[RunOptions]) -> Outcome:
-        """Run a frame. A refusal is returned; only misuse raises, and before any spend.
+        """Run a frame, and return its outcome.
 
-        `identity` defaults to the policy's. `context` is host data for facts, handlers and rules,
-        which the model can neither see nor set. `history` continues a conversation. A `run_id`
-        that was used before continues that run, if the work is the same.
+        Args:
+            frame: The work to do, with its limits and criteria.
+            identity: Who the run acts as. The default is the policy's identity.
+            context: JSON data for facts, tool handlers and rules. The model cannot see or set it.
+            history: The conversation so far, such as an earlier result's `history`.
+            run_id: An id of your own. If it was used before for the same work, that run is resumed.
+                If it was used for other work, the outcome is a `RUN_ID_CONFLICT` refusal.
+
+        Returns:
+            A `ResultFrame` with the checked answer, a `RefusalFrame` that says why there is none,
+            or a `PendingFrame` if the run waits for a person. A refusal is never raised.
+
+        Raises:
+            ConfigError: An argument is wrong, or a criterion names no check. Nothing was spent.
+            RunStateError: `run_id` names a run that this runtime cannot go on with.
+            JournalError: A durable journal could not open the run, or record its end.
         """
         return outcome_of(drive(self._runner.start(frame, **options)))
 
     async def aexecute(self, frame: RequestFrame, **options: Unpack[RunOptions]) -> Outcome:
+        """The async form of `execute`."""
         return outcome_of(await self._services.adrive(self._runner.start(frame, **options)))
 
     def run(self, frame: RequestFrame, **options: Unpack[RunOptions]) -> ExecutionState:
-        """Like `execute`, but returns the prompt, the drafts and the report as well."""
+        """Run a frame as `execute` does, and return the prompt, drafts and check report as well."""
         return state_of(drive(self._runner.start(frame, **options)))
 
     async def arun(self, frame: RequestFrame, **options: Unpack[RunOptions]) -> ExecutionState:
+        """The async form of `run`."""
         return state_of(await self._services.adrive(self._runner.start(frame, **options)))
 
     def resume(self, run_id: str) -> Outcome:
-        """The run's outcome, going on with it if it can. Nothing on record is repeated."""
+        """Go on with a run that is pending, was interrupted, or has a resumable refusal.
+
+        Calls that are on record are not made again. A run that cannot move is left as it is.
+
+        Returns:
+            The run's outcome, as from `execute`.
+
+        Raises:
+            RunStateError: The run is unknown, nested in another, erased or only observed, or it
+                must be resumed by whatever started it, such as a pipeline.
+        """
         return outcome_of(drive(self._runner.resume(run_id)))
 
     async def aresume(self, run_id: str) -> Outcome:
+        """The async form of `resume`."""
         return outcome_of(await self._services.adrive(self._runner.resume(run_id)))
 
     def map(
         self, items: Iterable[Work], *, concurrency: int = 8
     ) -> Generator[tuple[Work, Outcome]]:
-        """Run frames or jobs as a stream, and yield each with its outcome as it ends.
+        """Run many frames on threads, reading `items` only as there is room for more.
 
-        Closing the generator, or Ctrl-C, starts no more and waits for those under way.
+        Closing the generator, or Ctrl-C, starts no more runs and waits for those under way.
+
+        Args:
+            items: Frames, or `Job`s.
+            concurrency: The most runs at once.
+
+        Yields:
+            Each item with its outcome, in the order in which they end.
+
+        Raises:
+            ConfigError: `concurrency` is out of range, or `items` is not an iterable.
         """
         from ._batch.pool import Schedule, on_threads
 
@@ -196,46 +257,81 @@ class FrameRuntime(HasRunner):
     def amap(
         self, items: Iterable[Work] | AsyncIterable[Work], *, concurrency: int = 8
     ) -> AsyncGenerator[tuple[Work, Outcome]]:
-        """Like `map`. Closed or cancelled, it cancels the runs under way, which can be resumed."""
+        """The async form of `map`, which also takes an async iterable.
+
+        Closing or cancelling it cancels the runs under way, which can be resumed.
+        """
         from ._batch.pool import Schedule, on_tasks
 
         return on_tasks(Schedule(self._runner, items, concurrency), items)
 
     def stages(self, frame: RequestFrame, **options: Unpack[RunOptions]) -> StagedRun:
-        """A run that its caller advances one stage at a time, as a graph's nodes do."""
+        """Return a run that you advance one stage at a time. The arguments are `execute`'s."""
         from ._lifecycle.staged import StagedRun
 
         return StagedRun(lambda: self._runner.paced().start(frame, **options), self._services)
 
     def resume_stages(self, run_id: str) -> StagedRun:
-        """`resume`, one stage at a time. It starts again from `admit`, served from the record."""
+        """Like `resume`, but one stage at a time.
+
+        The run starts again from `admit`, and what it has done is served from the record.
+        """
         from ._lifecycle.staged import StagedRun
 
         return StagedRun(lambda: self._runner.paced().resume(run_id), self._services)
 
     def preview(self, frame: RequestFrame) -> Preview:
-        """Would the frame be admitted, what could it cost, and what would be sent?"""
+        """Say whether a frame would be admitted, what it could cost and what would be sent.
+
+        Nothing is spent. Raises `ConfigError` if a criterion names no check.
+        """
         return drive(self._preview(frame))
 
     async def apreview(self, frame: RequestFrame) -> Preview:
+        """The async form of `preview`."""
         return await self._services.adrive(self._preview(frame))
 
     def approve(self, approval_id: str, *, by: str) -> None:
-        """Allow the call once, when the run is resumed. Raises `RunStateError` if it's too late."""
+        """Approve a pending call or frame, once. It goes ahead when the run is resumed.
+
+        Args:
+            approval_id: The id of one of a `PendingFrame`'s `approvals`.
+            by: The name of the person who decided, for the record.
+
+        Raises:
+            RunStateError: The approval is unknown, answered or expired, or its run has ended.
+            ConfigError: `by` is empty.
+        """
         answer_approval(self._run_of(approval_id, by), approval_id, True, by, "")
 
     async def aapprove(self, approval_id: str, *, by: str) -> None:
+        """The async form of `approve`."""
         await self._apart(lambda: self.approve(approval_id, by=by))
 
     def reject(self, approval_id: str, *, by: str, reason: str = "") -> None:
-        """Deny the call. The model is told the reason when the run is resumed."""
+        """Deny a pending call or frame. The other arguments and the errors are `approve`'s.
+
+        The model is told the `reason` for a denied call when the run is resumed.
+        """
         answer_approval(self._run_of(approval_id, by), approval_id, False, by, reason)
 
     async def areject(self, approval_id: str, *, by: str, reason: str = "") -> None:
+        """The async form of `reject`."""
         await self._apart(lambda: self.reject(approval_id, by=by, reason=reason))
 
     def resolve(self, effect_id: str, *, happened: bool, by: str, result: Any = None) -> None:
-        """Say whether an unknown effect happened. If not, the call is decided again on resume."""
+        """Record whether a side effect happened, when a crash or an error has left that unknown.
+
+        Args:
+            effect_id: The id of an `Effect` whose status is "unknown".
+            happened: If false, the call is decided again when the run is resumed.
+            by: The name of the person who found out, for the record.
+            result: What the model is told that the tool returned. The default is "Done."
+
+        Raises:
+            RunStateError: There is no such unknown effect.
+            ConfigError: `by` is empty, or `happened` is not a bool.
+        """
         if not isinstance(happened, bool):
             raise ConfigError(f"happened= is True or False, not {happened!r}.")
         resolve_effect(self._run_of(effect_id, by), effect_id, happened, by, result)
@@ -243,34 +339,49 @@ class FrameRuntime(HasRunner):
     async def aresolve(
         self, effect_id: str, *, happened: bool, by: str, result: Any = None
     ) -> None:
+        """The async form of `resolve`."""
         await self._apart(lambda: self.resolve(effect_id, happened=happened, by=by, result=result))
 
     def cancel(self, run_id: str, *, by: str, reason: str = "") -> Outcome:
-        """End an unfinished run for good, and return its refusal, which lists its effects.
+        """End an unfinished run for good, recording who did so (`by`) and why (`reason`).
 
-        A run that is under way starts no further call, and is waited for. Raises `RunStateError`
-        if the run has ended in another way, or is still inside a call after 30 seconds.
+        A run that is under way starts no further call, and is waited for.
+
+        Returns:
+            The run's refusal, which lists its side effects.
+
+        Raises:
+            RunStateError: The run is unknown or nested, has ended in another way, or is still
+                inside a call after 30 seconds.
         """
         return drive(self._cancel(run_id, by, reason))
 
     async def acancel(self, run_id: str, *, by: str, reason: str = "") -> Outcome:
+        """The async form of `cancel`."""
         return await self._services.adrive(self._cancel(run_id, by, reason))
 
     def write_off(self, run_id: str, *, by: str, reason: str = "") -> float:
-        """Take a run's unanswered model calls off the ledger and its budget, on the record.
+        """Take a run's unanswered model calls off the ledger and its budget.
 
-        Such a call was charged its whole reservation, in case the provider billed it. Returns the
-        dollars written off, which are zero if there were none. Raises `RunStateError`.
+        Such a call was charged its whole reservation, in case the provider billed it. The person
+        (`by`) and the `reason` go on record.
+
+        Returns:
+            The dollars written off, which are zero if there were no such calls.
+
+        Raises:
+            RunStateError: The run is unknown, or another process is running it.
         """
         from ._lifecycle.operator import write_off
 
         return to_usd(write_off(self.journal.require(run_id), _named(by), reason))
 
     async def awrite_off(self, run_id: str, *, by: str, reason: str = "") -> float:
+        """The async form of `write_off`."""
         return await self._apart(lambda: self.write_off(run_id, by=by, reason=reason))
 
     def ledger(self) -> Ledger:
-        """What the runs on this runtime's journal have cost."""
+        """Return a `Ledger` of what the runs in this runtime's journal have cost."""
         from ._journal.ledger import Ledger
 
         return Ledger(self.journal.charges)

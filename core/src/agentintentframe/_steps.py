@@ -1,10 +1,15 @@
 """Logic that is written once and runs both sync and async.
 
-The lifecycle and the gate are generators. Where they would block they yield a step, and a driver
-performs it and sends back the result, or throws in what it raised. Cancellation and Ctrl-C are
-thrown in too, so one `finally` cleans up for both drivers.
+The lifecycle and the gate are generators. Where they would block they yield a step (a `Call` or a
+`Sleep`), and a driver (`drive` or `adrive`) performs it. To read one, take `yield step` as "do this
+and wait", and `yield from f()` as an ordinary call of `f`.
 
-asyncio is imported where it is used: a sync program needs no event loop and shouldn't pay for one.
+Invariants:
+- The driver sends back each step's result, or throws in what it raised. Cancellation and Ctrl-C are
+  thrown in too, so one `finally` cleans up for both drivers.
+- A `Call` with a timeout returns on time, though the code that it called may still be running.
+- If a step forks, only the parent goes on. The child runs none of the rest, not even clean-up.
+- asyncio is imported only where it is used, so a sync program does not pay for it.
 """
 
 from __future__ import annotations

@@ -7,7 +7,7 @@ def byte_length(text: str) -> int:
 
 
 def count_tokens(text: str) -> int:
-    """An estimate that is the same for every model: a token per four bytes, at least one a word."""
+    """Estimate a text's tokens, for any model: one for four bytes, and at least one a word."""
     by_size = (byte_length(text) + 3) // 4
     gaps = text.count(" ") + text.count("\n") + ("\t" in text and text.count("\t"))
     if gaps < by_size:  # too few for words to outnumber it
@@ -21,5 +21,5 @@ def encodable(text: str) -> str:
 
 
 def words_in(tokens: int) -> int:
-    """Models keep to a count of words better than to one of tokens. This errs short."""
+    """Return about how many words fit in `tokens`, erring short, to state a limit in a prompt."""
     return max(1, tokens * 3 // 5)

@@ -1,7 +1,13 @@
 """For a plugin that owns a connection, a thread or a lock, and must survive `os.fork`.
 
 A forked child has copies of its parent's objects, but the very same sockets and pipes, and only the
-thread that forked. So it makes its own, and neither uses nor closes its parent's.
+thread that forked.
+
+Invariants:
+- A child makes its own connections, and neither uses nor closes its parent's.
+- In a child, the locks made here are freed first, and then each `after_fork` hook is called once.
+- If the fork bypassed Python's own hooks, that happens at the child's first `generation()`.
+- A hook that raises is logged, and the others are still called.
 """
 
 from __future__ import annotations
@@ -66,7 +72,7 @@ def new_lock() -> threading.Lock:
 
 
 def new_rlock() -> threading.RLock:
-    """The same, but reentrant."""
+    """A reentrant lock that is free in a child, as one from `new_lock` is."""
     return _freed_in_child(threading.RLock())
 
 

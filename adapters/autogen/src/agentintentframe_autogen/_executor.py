@@ -81,4 +81,5 @@ class AutoGenExecutor:
         )
 
     async def aexecute(self, invocation: aif.Invocation) -> aif.Completion:
+        """Make one attempt at a frame, and return the agent's or the team's answer."""
         return await self._run(invocation)

@@ -9,11 +9,18 @@ import agentintentframe as aif
 def govern(
     obj: Any, frame: aif.RequestFrame, *, answer_from: str | None = None, **options: Any
 ) -> Any:
-    """An agent, a team or a function that builds one, with each of its runs as a run of the frame.
+    """Wrap an agent or a team so that each call of it is one run of `frame`.
 
-    `answer_from` names the agent whose last message the checks judge; by default it is whichever
-    spoke last. `options` are `aif.Governor`'s. A call that is refused, or waits for a person,
-    raises `aif.NotFulfilled`. Raises `ConfigError` for any other object, or an untested AutoGen.
+    A call raises `aif.NotFulfilled` if its run is refused or waits for a person.
+
+    Args:
+        obj: An agent, a team, or a function that builds one.
+        frame: The limits and criteria of every call.
+        answer_from: The agent whose last message is checked. The default is whichever spoke last.
+        **options: As for `aif.Governor`, such as `policy`, `budget`, `journal` and `mode`.
+
+    Raises:
+        ConfigError: `obj` is anything else, or this version of AutoGen is untested.
     """
     from ._seams import require_tested_versions
 

@@ -55,6 +55,7 @@ class CrewAIExecutor(Runner):
             )
 
     def admit(self, frame: aif.RequestFrame) -> Iterator[aif.Reason]:
+        """Yield a reason for each thing that would keep the gate from enforcing this frame."""
         from ._escapes import escapes_of_agent, escapes_of_hooks
 
         uses_tools = bool(frame.limits.tools)

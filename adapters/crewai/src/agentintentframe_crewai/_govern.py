@@ -15,10 +15,17 @@ if TYPE_CHECKING:
 
 
 def govern(crew: Crew, frame: aif.RequestFrame, **options: Any) -> GovernedCrew:
-    """The crew, with each kickoff as one run of the frame. `options` are `aif.Governor`'s.
+    """Wrap a crew so that each kickoff is one run of `frame`.
 
-    A kickoff that is refused, or waits for a person, raises `aif.NotFulfilled`. Raises
-    `ConfigError` for anything but a `Crew`, and on a version of CrewAI that cannot be governed.
+    A kickoff raises `aif.NotFulfilled` if its run is refused or waits for a person.
+
+    Args:
+        crew: The crew.
+        frame: The limits and criteria of every kickoff.
+        **options: As for `aif.Governor`, such as `policy`, `budget`, `journal` and `mode`.
+
+    Raises:
+        ConfigError: `crew` is not a `Crew`, or this version of CrewAI cannot be governed.
     """
     load_crewai()
     from crewai import Crew

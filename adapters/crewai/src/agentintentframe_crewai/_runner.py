@@ -20,9 +20,11 @@ class Runner:
     _work: Callable[[Attempt], str]
 
     def execute(self, invocation: aif.Invocation) -> aif.Completion:
+        """Make one attempt at a frame, and return the crew's answer."""
         return self._start(invocation, invocation.gate.call_tools).result()
 
     async def aexecute(self, invocation: aif.Invocation) -> aif.Completion:
+        """The async form of `execute`."""
         import asyncio
 
         loop = asyncio.get_running_loop()

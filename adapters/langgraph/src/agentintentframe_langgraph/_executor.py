@@ -81,6 +81,7 @@ class LangGraphExecutor:
             self.attached_tools = self._agent.attached_tools
 
     def admit(self, frame: aif.RequestFrame) -> Iterator[aif.Reason]:
+        """Yield a reason for each thing that would keep the gate from enforcing this frame."""
         yield from objections_to_debug()
         if self._graph is None:
             return
@@ -92,9 +93,11 @@ class LangGraphExecutor:
             yield aif.Reason("UNENFORCEABLE", words)
 
     def execute(self, invocation: aif.Invocation) -> aif.Completion:
+        """Make one attempt at a frame, and return the graph's answer."""
         return sealed(self._execute, invocation)
 
     async def aexecute(self, invocation: aif.Invocation) -> aif.Completion:
+        """The async form of `execute`."""
         return await asealed(self._aexecute, invocation)
 
     def _execute(self, invocation: aif.Invocation) -> aif.Completion:

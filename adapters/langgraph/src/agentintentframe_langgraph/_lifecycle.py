@@ -41,9 +41,10 @@ class LifecycleGraph(CompiledStateGraph[State, None, State, Ending]):
 
 
 def build_graph(runtime: aif.FrameRuntime, checkpointer: Checkpointer = None) -> LifecycleGraph:
-    """Its input is `{"frame": frame}`, with any of `runtime.execute`'s as `"frame_options"`.
+    """Return a compiled graph that takes a frame through the runtime's stages.
 
-    Its output is `run_id` and `outcome`, as plain JSON. With a checkpointer, a pending run is an
+    Its input is `{"frame": frame}`, with any options of `runtime.execute` as `"frame_options"`. Its
+    output is `run_id` and `outcome`, as plain JSON. With a checkpointer, a pending run is an
     interrupt whose value is the pending outcome.
     """
     require_runtime(runtime, "build_graph")

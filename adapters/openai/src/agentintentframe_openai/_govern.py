@@ -11,11 +11,19 @@ _FREE = {"GET /models", "GET /models/*", "POST /moderations", "POST /responses/i
 
 
 def govern(client: Client, frame: aif.RequestFrame, **options: Any) -> Client:
-    """A copy of a sync or async client, whose Chat Completions and Responses calls are each one
-    run of `frame`. They raise `aif.NotFulfilled` if that run is refused or waits for a person.
+    """Return a copy of an OpenAI client whose model calls are each one run of `frame`.
 
-    `options` are `FrameRuntime`'s, and `identity`, `context` and `run_id`. The application still
-    runs its own tools: one in `tools=` lends its scope, key and kind, and its handler never runs.
+    It governs Chat Completions and Responses. A call raises `aif.NotFulfilled` if its run is
+    refused or waits for a person. The application still runs its own tools: one in `tools=` gives
+    its scope, key and `read_only`, and its handler is never called.
+
+    Args:
+        client: An `OpenAI` or `AsyncOpenAI` client.
+        frame: The limits and criteria of every call.
+        **options: As for `aif.Governor`, such as `policy`, `budget`, `journal` and `mode`.
+
+    Raises:
+        ConfigError: The client, the SDK's version or an option cannot be governed.
     """
     import openai
 

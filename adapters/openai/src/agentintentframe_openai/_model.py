@@ -69,6 +69,7 @@ class OpenAIModel(SdkModel):
 
     @property
     def cap_field(self) -> str:
+        """The name of the request's field that carries the output cap."""
         return self.dialect.chat_cap or "max_output_tokens"
 
     def build_client(self, asynchronous: bool, **options: Any) -> Any:

@@ -46,9 +46,10 @@ class _Recorder(Runner):
 
 
 def defer(job: Job, runtime: HasRunner) -> RunLog:
-    """Admit the job and record its artifacts. Nothing is spent. A refused run has ended.
+    """Admit a job and record it with its artifacts, for `take_up` to run later.
 
-    Deferring it again puts it on this runtime's budget, unless a process is running it.
+    Nothing is spent. A job that is not admitted is recorded as refused. Deferring a job again puts
+    it on this runtime's budget, unless a process is running it.
     """
     return drive(_deferring(job, runtime))
 

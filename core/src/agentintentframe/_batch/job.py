@@ -55,9 +55,9 @@ class Job:
         return await runner_of(runtime).adrive(steps_of(self, runner_of(runtime), None))
 
     def worth_retrying(self, outcome: Outcome) -> bool:
-        """Whether the cause lay outside the work, and may since have gone.
+        """Whether the run failed for a cause outside the work, which may since have gone.
 
-        A new run knows nothing of an earlier one's effects, so none follows a run that had any.
+        A run that had side effects never is, since a new run would know nothing of them.
         """
         if not isinstance(outcome, RefusalFrame):
             return False
@@ -76,7 +76,7 @@ class Job:
         return isinstance(outcome, RefusalFrame) and outcome.budget is not None
 
     def current_run_id(self, journal: Journal) -> str | None:
-        """The run to resume or read, or else the id under which to try next."""
+        """Return the id of the job's run to resume or read, or else the id for its next try."""
         if self.run_id is None:
             return None
         run_id, log = self.run_id, journal.find(self.run_id)
@@ -111,7 +111,7 @@ def runner_for(runner: Runner, job: Job | None, pace: Pace | None) -> Runner:
 
 
 def was_turned_away(outcome: Outcome) -> bool:
-    """A rate limit stopped the run, so it only waits for another turn."""
+    """Whether a rate limit stopped the run, so that it only needs to be resumed later."""
     return (
         isinstance(outcome, RefusalFrame)
         and outcome.resumable

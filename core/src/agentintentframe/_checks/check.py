@@ -110,6 +110,7 @@ class Check:
         return TypeAdapter(shape).validator.validate_python
 
     def parse(self, name: str, args: dict[str, Any]) -> dict[str, Any]:
+        """Validate and return the arguments of the criterion `name`. Raises `ConfigError`."""
         if self.params is None:
             return args
         for key in args:
@@ -135,9 +136,18 @@ def register_check(
     params: Mapping[str, Any] | None = None,
     needs_assessment: bool = False,
 ) -> Callable[[E], E]:
-    """Make the decorated function, `(args, ctx) -> CheckOutcome`, a check for this process.
+    """Return a decorator that makes a function a check, for this process.
 
-    Raises `ConfigError` if the name is built in or another module has registered it.
+    The function takes the criterion's arguments and a `CheckContext`, and returns a `CheckOutcome`.
+
+    Args:
+        name: What criteria call the check.
+        describe: Completes the sentence "The answer ...", for the prompt.
+        params: Each argument's type. The arguments are then validated before any spend.
+        needs_assessment: Whether the model must be asked to rate its own answer.
+
+    Raises:
+        ConfigError: The name is built in, or another module has registered it.
     """
     words: Describe = (lambda args: describe) if isinstance(describe, str) else describe
 

@@ -76,10 +76,12 @@ class ValidationReport:
 
     @property
     def failures(self) -> list[CheckResult]:
+        """The results of the criteria that the draft failed."""
         return [result for result in self.results if not result.passed]
 
     @property
     def passed(self) -> bool:
+        """Whether the draft passed every criterion."""
         return not self.failures
 
 

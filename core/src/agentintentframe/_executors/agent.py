@@ -18,7 +18,14 @@ _SETTINGS = ("max_tokens", "temperature", "timeout")
 
 
 class AgentExecutor:
-    """Run frames on any `Model`. It enforces `output_cap` if the model takes `max_tokens=`."""
+    """Runs frames on any `Model`, calling it and the granted tools until it answers.
+
+    Args:
+        model: The model. Its output is capped only if its `complete` takes `max_tokens=`.
+        system: The system prompt.
+        expect_assessment: True or false to always or never ask the model to rate its answer. By
+            default it is asked when a criterion needs that.
+    """
 
     def __init__(
         self, model: Model, system: str = "", *, expect_assessment: bool | None = None
@@ -51,9 +58,11 @@ class AgentExecutor:
         self.enforces = CAPABILITIES if capped else CAPABILITIES - {"output_cap"}
 
     def execute(self, invocation: Invocation) -> Completion:
+        """Make one attempt at a frame, and return the model's answer."""
         return drive(self.steps(invocation))
 
     async def aexecute(self, invocation: Invocation) -> Completion:
+        """The async form of `execute`."""
         return await cast(RunGate, invocation.gate).adrive(self.steps(invocation))
 
     def steps(self, invocation: Invocation) -> Steps[Completion]:

@@ -46,9 +46,11 @@ class CallableExecutor(SingleCallExecutor):
         )
 
     def execute(self, invocation: Invocation) -> Completion:
+        """Call the function once, and return its answer."""
         return completion_of(self._call(invocation).run())
 
     async def aexecute(self, invocation: Invocation) -> Completion:
+        """The async form of `execute`."""
         return completion_of(await self._call(invocation).arun())
 
     def _call(self, invocation: Invocation) -> Call:
@@ -59,7 +61,10 @@ class CallableExecutor(SingleCallExecutor):
 
 
 class ScriptedExecutor(SingleCallExecutor):
-    """Answer each capability from a list, by attempt. The last reply repeats."""
+    """Answers from a script, for tests.
+
+    `script` maps each capability to its replies, one for each attempt. The last reply repeats.
+    """
 
     def __init__(
         self,
@@ -71,6 +76,7 @@ class ScriptedExecutor(SingleCallExecutor):
         self._script = script
 
     def execute(self, invocation: Invocation) -> Completion:
+        """Return this attempt's reply. Raises `ExecutorError` if the capability has none."""
         capability = invocation.frame.capability
         replies = self._script.get(capability)
         if not replies:
@@ -80,6 +86,7 @@ class ScriptedExecutor(SingleCallExecutor):
         return completion_of(replies[min(invocation.attempt, len(replies)) - 1])
 
     async def aexecute(self, invocation: Invocation) -> Completion:
+        """The async form of `execute`."""
         return self.execute(invocation)
 
 

@@ -41,6 +41,7 @@ class Invocation:
 
     @property
     def full_prompt(self) -> str:
+        """The prompt, with the request for a self-assessment if `wants_assessment`."""
         return self.prompt + ASSESSMENT_SUFFIX if self.wants_assessment else self.prompt
 
     def __repr__(self) -> str:
@@ -58,6 +59,16 @@ class Executor(Protocol):
     """
 
     @property
-    def enforces(self) -> Collection[str]: ...
+    def enforces(self) -> Collection[str]:
+        """What it can guarantee, of "output_cap", "model_calls", "tools" and "resume"."""
 
-    def execute(self, invocation: Invocation) -> Completion: ...
+    def execute(self, invocation: Invocation) -> Completion:
+        """Make one attempt at a frame, calling models and tools through `invocation.gate`.
+
+        Returns:
+            The draft answer, which the runtime then checks.
+
+        Raises:
+            ExecutorError: The attempt failed.
+            RunStopped: The gate stopped the run. Let it propagate.
+        """

@@ -38,6 +38,7 @@ class ScriptedModel:
         *,
         max_tokens: int | None = None,
     ) -> ModelResponse:
+        """Return the next reply, or raise it if it is an exception."""
         with self._lock:
             reply = self._replies[min(self.calls, len(self._replies) - 1)]
             self.calls += 1
@@ -56,7 +57,7 @@ class ScriptedModel:
 
     @property
     def acomplete(self) -> Callable[..., Awaitable[ModelResponse]] | None:
-        """Not offered by a subclass with its own `complete`, which may block."""
+        """The async form of `complete`. A subclass that overrides `complete` does not offer it."""
         return self._acomplete if type(self).complete is ScriptedModel.complete else None
 
     async def _acomplete(self, *request: Any, **settings: Any) -> ModelResponse:

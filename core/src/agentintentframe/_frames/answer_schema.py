@@ -25,7 +25,10 @@ _PLACES = r"\{0,(\d+)\}0\*\$"
 
 
 class Schema(ReadOnlyDict):
-    """The schema's JSON, equal to a plain dict. `model` is the pydantic class it came from."""
+    """A read-only JSON Schema, equal to a plain dict.
+
+    `model` is the pydantic class that it came from, if any.
+    """
 
     model: type[BaseModel] | None = None
     model_name: str | None = None  # set even where a stored run's class is not to be found
@@ -35,6 +38,7 @@ class Schema(ReadOnlyDict):
 
     @cached_property
     def text(self) -> str:
+        """The schema as JSON text."""
         return to_json(self).decode()
 
     def copy_as_json(self) -> dict[str, Any]:
@@ -43,12 +47,14 @@ class Schema(ReadOnlyDict):
 
     @cached_property
     def graph(self) -> SchemaGraph:
+        """The schema's parts and references, from which the cost of validating is bounded."""
         from .schema_cost import SchemaGraph
 
         return SchemaGraph(self)
 
     @cached_property
     def validator(self) -> Validator:
+        """The compiled validator. Raises `ValueError` if the schema is invalid or too costly."""
         import jsonschema_rs
 
         self.graph.require_tame()

@@ -36,9 +36,10 @@ def _as_list(value: Any) -> Any:
 
 
 class FrameBuilder:
-    """Builds a frame, member by member.
+    """Builds a frame by chained calls.
 
-    Start one with `request`, `verify`, `critique` or `inform`.
+    Start one with `request`, `verify`, `critique` or `inform`. Each method returns the builder, and
+    mistakes are reported by `build`.
     """
 
     __slots__ = ("_members",)
@@ -47,15 +48,17 @@ class FrameBuilder:
         self._members: dict[str, Any] = {"intent_type": intent_type, "capability": capability}
 
     def objective(self, text: str) -> Self:
+        """Say what the model is to do. Every frame needs an objective."""
         self._members["objective"] = text
         return self
 
     def conversation(self, id: str | None = None, background: str = "") -> Self:
+        """Name the exchange that the frame belongs to. The model sees only the `background`."""
         self._members["conversation"] = {"id": id, "background": background}
         return self
 
     def artifact(self, name: str, id: str) -> Self:
-        """Work from the document that the runtime's store has under `id`."""
+        """Add the document that the runtime's store has under `id`, as `name` in the prompt."""
         self._members.setdefault("artifacts", []).append({"name": name, "id": id})
         return self
 
@@ -65,6 +68,7 @@ class FrameBuilder:
         return self
 
     def method(self, *steps: str) -> Self:
+        """Add steps that the model is told to follow."""
         self._members.setdefault("method", []).extend(steps)
         return self
 
@@ -74,7 +78,13 @@ class FrameBuilder:
         sections: Iterable[str] = (),
         schema: Mapping[str, Any] | type[BaseModel] | None = None,
     ) -> Self:
-        """Describe the answer. With "json" or a schema, the parsed value is `outcome.data`."""
+        """Describe the answer. With "json" or a schema, the parsed value is `outcome.data`.
+
+        Args:
+            format: The form to ask for, such as "text" or "json".
+            sections: The headings that the answer should have. See also `require_sections`.
+            schema: A JSON Schema or a pydantic class that the answer must fit.
+        """
         output: object = {"format": format, "sections": sections, "schema": schema}
         if type(sections) in (list, tuple) and (schema is None or isinstance(schema, type)):
             try:  # noqa: SIM105 - `suppress` would cost what the sharing saves
@@ -85,6 +95,7 @@ class FrameBuilder:
         return self
 
     def classification(self, label: str) -> Self:
+        """Label the work, as "confidential" say. A policy may require a review for a label."""
         self._members["classification"] = label
         return self
 
@@ -96,7 +107,14 @@ class FrameBuilder:
     def criterion(
         self, check: str, /, *, advertise_to_model: bool | None = None, **args: Any
     ) -> Self:
-        """Require a check by name. All are advertised but `no_pii` and `min_confidence`."""
+        """Require the answer to pass a check.
+
+        Args:
+            check: The check's name, such as "must_include".
+            advertise_to_model: Whether the prompt states the requirement. By default it does,
+                except for `no_pii` and `min_confidence`.
+            **args: The check's own arguments.
+        """
         for name, value in args.items():
             if type(value) is list:
                 args[name] = tuple(value)
@@ -117,7 +135,7 @@ class FrameBuilder:
         return self.criterion("require_sections", advertise_to_model=advertise_to_model, **args)
 
     def max_tokens(self, limit: int, *, advertise_to_model: bool = True) -> Self:
-        """Bound the answer's length. To cap what a model may generate, use `limits`."""
+        """Reject an answer over `limit` tokens. To cap what a model generates, use `limits`."""
         return self.criterion("max_tokens", advertise_to_model=advertise_to_model, limit=limit)
 
     def no_pii(self, *, advertise_to_model: bool = False) -> Self:
@@ -125,6 +143,7 @@ class FrameBuilder:
         return self.criterion("no_pii", advertise_to_model=advertise_to_model)
 
     def min_confidence(self, threshold: float, *, advertise_to_model: bool = False) -> Self:
+        """Reject an answer whose confidence, by the model's own rating, is below `threshold`."""
         return self.criterion(
             "min_confidence", advertise_to_model=advertise_to_model, threshold=threshold
         )
@@ -139,7 +158,16 @@ class FrameBuilder:
         deadline_seconds: float | None = None,
         temperature: float | None = None,
     ) -> Self:
-        """`tokens` caps each call's output. Cost, calls and the deadline cover the whole run."""
+        """Limit the run. What is left out takes the policy's ceiling, and no tool is granted.
+
+        Args:
+            tokens: The most output tokens of each model call.
+            cost_usd: The most dollars for the whole run.
+            tools: The names of the tools that the run may call.
+            model_calls: The most model calls in the whole run, retries included.
+            deadline_seconds: The most time for the whole run.
+            temperature: The highest temperature that a call may use.
+        """
         limits = self._members.setdefault("limits", {})
         for name, value in (
             ("tokens", tokens),
@@ -154,12 +182,12 @@ class FrameBuilder:
         return self
 
     def retries(self, count: int) -> Self:
-        """Allow this many repairs after the first attempt. The default is one."""
+        """Allow `count` more attempts after an answer fails its checks. The default is one."""
         self._members["failure_policy"] = {"retry_attempts": count}
         return self
 
     def build(self) -> RequestFrame:
-        """A new frame. Raises `ConfigError`, naming what is wrong."""
+        """Validate and return a new frame. Raises `ConfigError`, which names what is wrong."""
         try:
             return RequestFrame.model_validate(self._members)
         except ValidationError as error:
@@ -167,20 +195,25 @@ class FrameBuilder:
 
 
 def request(capability: str) -> FrameBuilder:
-    """Ask for work to be done."""
+    """Start a frame that asks for work to be done.
+
+    Args:
+        capability: Your name for this kind of work, such as "support.refund". A policy grants
+            privileges by it, and costs can be grouped by it.
+    """
     return FrameBuilder(IntentType.REQUEST, capability)
 
 
 def verify(capability: str) -> FrameBuilder:
-    """Ask whether something holds."""
+    """Start a frame that asks whether something holds. `capability` is as for `request`."""
     return FrameBuilder(IntentType.VERIFY, capability)
 
 
 def critique(capability: str) -> FrameBuilder:
-    """Ask what is wrong with something, and how to improve it."""
+    """Start a frame that asks for faults and improvements. `capability` is as for `request`."""
     return FrameBuilder(IntentType.CRITIQUE, capability)
 
 
 def inform(capability: str) -> FrameBuilder:
-    """Pass information on."""
+    """Start a frame that passes information on. `capability` is as for `request`."""
     return FrameBuilder(IntentType.INFORM, capability)

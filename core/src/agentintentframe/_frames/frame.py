@@ -133,10 +133,11 @@ class RequestFrame(_Part):
     failure_policy: FailurePolicy = Field(default_factory=cache(lambda: FailurePolicy()))
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain JSON data that `from_dict` turns back into an equal frame."""
+        """Return plain JSON data, which `from_dict` turns back into an equal frame."""
         return self.model_dump(mode="json", by_alias=True)
 
     def to_json(self, *, indent: int | None = None) -> str:
+        """Return the frame as JSON text, which `from_json` reads back."""
         return json.dumps(self.to_dict(), indent=indent, ensure_ascii=False)
 
     @classmethod
@@ -161,15 +162,20 @@ class RequestFrame(_Part):
 
     @classmethod
     def from_json(cls, raw: str | bytes) -> RequestFrame:
+        """Read a frame from JSON text. Raises `ConfigError` if it is invalid."""
         return cls.from_dict(parse_json(raw))
 
     @classmethod
     def from_yaml(cls, raw: str | bytes) -> RequestFrame:
+        """Read a frame from YAML text. Raises `ConfigError` if it is invalid."""
         return cls.from_dict(parse_yaml(raw))
 
     @classmethod
     def load(cls, path: StrPath) -> RequestFrame:
-        """Read a file: JSON if it is named `.json`, else YAML."""
+        """Read a frame from a file: JSON if it is named `.json`, else YAML.
+
+        Raises `ConfigError` if the file cannot be read, or the frame is invalid.
+        """
         return load_document(path, cls.from_dict)
 
     @classmethod

@@ -4,6 +4,7 @@ from typing import Any, NoReturn
 
 
 def _refuse(*args: object, **kwargs: object) -> NoReturn:
+    """Raise `TypeError`, since a frame cannot be changed."""
     raise TypeError("A frame cannot be changed. Build another.")
 
 

@@ -14,7 +14,11 @@ _MOST_STEPS = 12  # of a path, and of alternatives within alternatives
 
 
 def schema_faults(schema: Schema, value: Any) -> list[tuple[str, str]]:
-    """Each fault as (what to fix, what broke in the schema's words). Only the first may quote."""
+    """Yield each way in which `value` breaks `schema`, as a pair of texts.
+
+    The first says what to fix, and may quote the value. The second says what broke in the schema's
+    own words, and never does.
+    """
     if schema.validator.is_valid(value):
         return []
     if schema.graph.is_cheap_to_explain(value):

@@ -35,10 +35,11 @@ _CUT_OFF = "Not run: the reply was cut off."
 class Gate:
     """The only way from an executor to a model or a tool.
 
-    One per run, at `invocation.gate`. It owns budgets, limits, retries, decisions and records.
+    Each run has one, at `invocation.gate`. It applies the budget, the limits and the policy,
+    retries failed model calls, and records everything in the journal.
 
-    Each door raises `RunStopped` once the run must end or wait. The stop is latched: an executor
-    that swallows it can make no further call, and its answer is discarded.
+    Its calls raise `RunStopped` once the run must end or wait. Let that propagate: an executor that
+    swallows it can make no further call, and its answer is discarded.
     """
 
     __slots__ = ("_models", "_notes", "_readmit", "_said", "_scope", "_tools")
@@ -58,12 +59,12 @@ class Gate:
 
     @property
     def truncated(self) -> bool:
-        """A reply of this attempt was cut off. It cannot be fulfilled, so go no further."""
+        """Whether a reply in this attempt was cut off. If so, make no more calls and return."""
         return self._models.truncated
 
     @property
     def has_dollar_limit(self) -> bool:
-        """A `cost_usd` or a budget applies, so a call's cost must have a bound."""
+        """Whether a `cost_usd` or a budget applies, so that each call's cost needs a bound."""
         return bool(self._scope.meter.limits)
 
     @property
@@ -73,13 +74,28 @@ class Gate:
         return [t for t in terms.offered.values() if not (effects_off and terms.has_effects(t))]
 
     def tool_schemas(self, plain_names: bool = False) -> list[dict[str, Any]]:
-        """`tools` as a model is offered them. The tool door takes either form of a name."""
+        """Return `tools` as dicts of `name`, `description` and `input_schema`, for a model.
+
+        With `plain_names`, each name is its `plain_name`. `call_tools` takes either form.
+        """
         return self._offers(plain_names).private()
 
     def call_model(
         self, request: ModelRequest, send: Callable[[CallSettings], ModelResponse]
     ) -> ModelResponse:
-        """Reserve the worst case, call `send`, and settle. `send` must not retry by itself."""
+        """Make one model call: reserve the most that it could cost, send it, and book its cost.
+
+        Args:
+            request: All that will be sent, from which the input's size is bounded.
+            send: Makes the request with the settings that it is given. It must not retry: if it
+                raises a transient `ExecutorError`, the gate does.
+
+        Returns:
+            The reply. In a resumed run it may come from the record, without calling `send`.
+
+        Raises:
+            RunStopped: A limit is reached, the call failed for good, or the run has stopped.
+        """
         return drive(self._call_model(request, Callee(send, None)))
 
     async def acall_model(
@@ -91,9 +107,18 @@ class Gate:
     def open_call(
         self, request: ModelRequest, *, max_tokens: int | None, max_retries: int | None
     ) -> OpenCall:
-        """Reserve for a call that the gate can neither cap nor retry, at the model's own settings.
+        """Reserve for a model call that the caller sends itself, with the model's own settings.
 
-        It stops the run if either is unknown (`None`) or too high.
+        Args:
+            request: All that will be sent.
+            max_tokens: The model's own output cap, or `None` if it is unknown.
+            max_retries: How often its client retries, or `None` if that is unknown.
+
+        Returns:
+            An `OpenCall`. Send the request, and give the reply or the error to its `close`.
+
+        Raises:
+            RunStopped: As for `call_model`, or either setting is unknown or too high.
         """
         return drive(self._open_call(request, OwnSettings(max_tokens, max_retries)))
 
@@ -105,7 +130,14 @@ class Gate:
         return await self._scope.services.adrive(self._open_call(request, own))
 
     def call_tools(self, calls: Sequence[ToolCall]) -> list[ToolResult]:
-        """Decide one reply's calls, and run those that are allowed. A denial is a result too."""
+        """Decide the tool calls of one model reply, and run those that are allowed.
+
+        Returns:
+            A result for each call, in order, to give to the model. A denial is an error result.
+
+        Raises:
+            RunStopped: The run must wait for a person, or has stopped.
+        """
         return drive(self._inside(self._call_tools(calls)))
 
     async def acall_tools(self, calls: Sequence[ToolCall]) -> list[ToolResult]:
@@ -113,7 +145,7 @@ class Gate:
         return await self._scope.services.adrive(self._inside(self._call_tools(calls)))
 
     def call_tool(self, call: ToolCall) -> ToolResult:
-        """`call_tools`, for one call."""
+        """Decide one tool call and run it if it is allowed, as `call_tools` does."""
         return self.call_tools([call])[0]
 
     async def acall_tool(self, call: ToolCall) -> ToolResult:
@@ -121,10 +153,14 @@ class Gate:
         return (await self.acall_tools([call]))[0]
 
     def open_tool_call(self, call: ToolCall) -> OpenToolCall | ToolResult:
-        """Decide a call that the framework runs itself, and whose result is seen later.
+        """Decide a tool call that the framework runs itself.
 
-        A `ToolResult` means that it must not run: it was denied, or its result is on record.
-        Otherwise run it, and give what came of it to the `OpenToolCall`'s `close`.
+        Returns:
+            An `OpenToolCall` if it may run: run it, and give its value or error to `close`. A
+            `ToolResult` if it must not run, because it was denied or its result is on record.
+
+        Raises:
+            RunStopped: As for `call_tools`.
         """
         return drive(self._inside(self._open_tool_call(call)))
 
@@ -133,7 +169,10 @@ class Gate:
         return await self._scope.services.adrive(self._inside(self._open_tool_call(call)))
 
     def attach(self, tools: Iterable[Tool]) -> None:
-        """Add tools that a framework's agent turns out to have. Admission judges them now."""
+        """Add tools that a framework's agent is found to have after the run has begun.
+
+        Raises `RunStopped` if the frame would not have been admitted with them.
+        """
         latch, terms = self._scope.latch, self._scope.terms
         with latch.brief_lock:
             tools = list(tools)
@@ -166,7 +205,14 @@ class Gate:
         recall(made, self._scope)
 
     def note(self, name: str, values: Mapping[str, Any]) -> None:
-        """Put a step of the executor's own on record, as an event: JSON values, and no content."""
+        """Record an event of the executor's own, under `name`.
+
+        `values` go to telemetry and are never erased, so they must hold no prompt or reply.
+
+        Raises:
+            ConfigError: The values are not JSON.
+            RunStopped: The run is over.
+        """
         try:
             note = records.Note(name=name, values=plain_copy(dict(values)))
         except InvalidArguments as error:

@@ -1,7 +1,14 @@
-"""Count calls and hold money against every limit that applies to a run.
+"""Count a run's model calls, and reserve money against every limit that applies to it.
 
 A call draws on the run's own dollar limit, those of the runs it is nested in, and their budgets.
-It is held in all of them or in none.
+Amounts are whole picodollars (10**-12 dollars), so sums are exact.
+
+Invariants:
+- A call's worst cost is reserved under all of those limits, or under none.
+- Each reservation is settled exactly once: at the call's cost, or at zero if it was never sent.
+- A cost above the reservation is booked in full, and stops the run if it passes a limit.
+- A call counts against `model_calls` in its own run and in every run around it.
+- A call waits for room only if other reservations are in the way, and they can settle without it.
 """
 
 from __future__ import annotations
@@ -36,7 +43,10 @@ class DollarLimit(NamedTuple):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Reservation:
-    """A call in flight. One that `encloses` may have nested runs going on inside it."""
+    """The money and tokens set aside for one call in flight.
+
+    If it `encloses`, nested runs may go on inside the call, so it cannot settle before they end.
+    """
 
     picos: int
     input_tokens: int
@@ -120,7 +130,7 @@ class Meter:
             meter = meter._parent
 
     def _enclosing(self, cap: DollarLimit) -> int:
-        """Holds that cannot settle until we return, so waiting for them would be in vain."""
+        """The money reserved by calls that this one is inside, which waiting cannot free."""
         return sum(
             hold.picos
             for meter in self._lineage()

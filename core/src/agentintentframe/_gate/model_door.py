@@ -1,6 +1,13 @@
-"""The door around a model call: reserve the worst case, send, settle, and retry if it can help.
+"""A model call through the gate: reserve the worst case, send, settle, and retry if it can help.
 
-Every try is a call of its own. It is counted, held and recorded, so usage is the tally at the wire.
+Invariants:
+- Nothing is sent until its cost is reserved and the reservation is committed to the journal.
+  Observe mode only records, and `book_unseen` charges for a call that never came through here.
+- Every try is counted, reserved and recorded as a call of its own, so usage matches what was sent.
+- A call that was sent is booked exactly once. With no reply it costs its whole reservation, unless
+  the error says that it cannot have been billed.
+- A resumed run is given its recorded replies first, and sends nothing until they are used up. A
+  request that matches none of them stops it with `REPLAY_DIVERGED`.
 """
 
 from __future__ import annotations

@@ -35,7 +35,7 @@ def warn_unrecorded(error: BaseException) -> None:
 
 
 class ObservingLatch(Latch):
-    """It has no deadline, and it writes nothing before a call, since that could fail or wait."""
+    """Has no deadline, and writes nothing before a call, since that could fail or wait."""
 
     __slots__ = ("_log", "_noted")
 
@@ -59,7 +59,7 @@ class ObservingLatch(Latch):
 
 
 class ObservingMeter(Meter):
-    """It counts on copies of the accounts. A budget is charged once, at the end, and never held."""
+    """Counts on copies of the accounts. It reserves nothing, and charges a budget at the end."""
 
     __slots__ = ("_account", "_owed")
 

@@ -12,7 +12,10 @@ from .services import Services
 
 
 class OpenCall:
-    """A model call that is reserved for. One that is never closed costs its whole reservation."""
+    """A model call whose cost is reserved, from `Gate.open_call`.
+
+    One that is never closed is charged its whole reservation.
+    """
 
     def __init__(self, door: Steps[ModelResponse], max_tokens: int, services: Services) -> None:
         self._services = services
@@ -60,6 +63,7 @@ class OpenToolCall:
         return await self._services.adrive(self.closing(result))
 
     def closing(self, result: Any) -> Steps[ToolResult]:
+        """Return the steps of `close`, for code in the core that drives them itself."""
         try:
             finish = self._unused.pop()
         except IndexError:

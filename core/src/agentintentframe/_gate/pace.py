@@ -17,6 +17,12 @@ _LONGEST_PAUSE = 60.0
 
 
 class Pace:
+    """Limits how many runs call a provider at once, and slows them down at a rate limit.
+
+    Args:
+        most: How many may call at once while all is well. `width` is how many may now.
+    """
+
     def __init__(self, most: int) -> None:
         self._lock = threading.Lock()
         self._most = most
@@ -25,6 +31,7 @@ class Pace:
         self.width = float(most)
 
     def pause_left(self) -> float:
+        """The seconds until calls may be sent again after a rate limit, or zero."""
         return max(0.0, self._paused_until - time.monotonic())
 
     def _enter(self, run: object) -> bool:
@@ -37,6 +44,7 @@ class Pace:
             return True
 
     def leave(self, run: object) -> None:
+        """Give back a turn that `turn` took."""
         with self._lock:
             if calls := self._calling.pop(run) - 1:
                 self._calling[run] = calls
@@ -47,10 +55,12 @@ class Pace:
         return time.monotonic()
 
     def answered(self) -> None:
+        """Note a reply, which raises `width` a little."""
         with self._lock:
             self.width = min(self._most, self.width + _GAIN + 1 / self.width)
 
     def failed(self, sent_at: float, error: BaseException) -> None:
+        """Note a failed call. A rate limit pauses all runs and halves `width`, once a round."""
         if not isinstance(error, ExecutorError) or error.code != "PROVIDER_RATE_LIMIT":
             return
         asked = error.retry_after

@@ -45,7 +45,10 @@ class Work(Protocol[T_co]):
 
 
 class NotFulfilled(Exception, Generic[T]):
-    """A governed call was refused, or waits for a person. It holds no draft."""
+    """Raised by a governed call that was refused, or that waits for a person.
+
+    `outcome` is the `RefusalFrame` or the `PendingFrame`. It holds no rejected draft.
+    """
 
     def __init__(
         self, outcome: RefusalFrame | PendingFrame, again: _Again[T] | None = None
@@ -58,11 +61,17 @@ class NotFulfilled(Exception, Generic[T]):
         return type(self), (self.outcome,)
 
     def resume(self) -> T:
-        """Go on with the call, once it is approved or the outage is over, and give its result."""
+        """Go on with the call, once it is approved or the outage is over, and return its result.
+
+        Raises:
+            NotFulfilled: The call is refused, or must wait again.
+            RunStateError: The refusal is final, or this error came from another process.
+        """
         governor, make, asked = self._pending()
         return governor.call(make, asked)
 
     def aresume(self) -> Awaitable[T]:
+        """The async form of `resume`."""
         governor, make, asked = self._pending()
         return governor.acall(make, asked)
 
@@ -83,11 +92,17 @@ class _CorrectionsOnly(PromptBuilder):
 
 
 class Governor:
-    """Runs each call of a governed object as a frame.
+    """Runs each call of a governed object as one run of a frame. Adapters build `govern` on it.
 
-    `options` are `FrameRuntime`'s and `execute`'s. Raises `ConfigError` for any other.
+    The user's own prompt stands, so `invocation.prompt` is empty but for a repair's corrections.
 
-    In a run that this starts, `invocation.prompt` is empty, but for a repair's corrections.
+    Args:
+        frame: The limits and criteria of every call.
+        **options: `FrameRuntime`'s arguments, except `executor` and `prompt_builder`; and
+            `identity`, `context` and `run_id`, as for `execute`.
+
+    Raises:
+        ConfigError: An option or a check is unknown, or a criterion needs a self-assessment.
     """
 
     def __init__(self, frame: RequestFrame, /, **options: Any) -> None:
@@ -107,15 +122,17 @@ class Governor:
             )
 
     def using(self, **options: Unpack[RunOptions]) -> Governor:
-        """The same, with another `identity`, `context` or `run_id`."""
+        """Return a copy with another `identity`, `context` or `run_id`."""
         _require_known(options, _FOR_A_RUN)
         other: Governor = copy.copy(self)
         other._for_a_run = {**self._for_a_run, **options}
         return other
 
     def narrowed(self, tools: ToolRegistry | None, tokens: int | None) -> Governor:
-        """For one call: with its `tools` in place of the runtime's, and its output cap if that is
-        lower. A frame that asks for more than the policy gives is left to be refused."""
+        """Return a copy for one call, with these `tools`, and the cap `tokens` if that is lower.
+
+        A frame that asks for more than the policy gives is left as it is, to be refused.
+        """
         other: Governor = copy.copy(self)
         limits = self.frame.limits
         other._lent = {} if tools is None else {"tools": tools}
@@ -139,6 +156,7 @@ class Governor:
         return result
 
     async def acall(self, make: Callable[[], Work[T]], asked: Any) -> T:
+        """The async form of `call`."""
         runtime, work = self._prepare(make)
         outcome = await runtime.aexecute(self._frame(asked), **self._for_a_run)
         result = self._result(outcome, work, make, asked)
@@ -161,7 +179,7 @@ class Governor:
         raise NotFulfilled(outcome)
 
     def forbidding(self, text: str) -> list[str]:
-        """The checks that keep back a text which would go out beside the answer, by name."""
+        """Return the names of the checks that forbid handing out `text` beside the answer."""
         criteria = runner_of(self.runtime).bind(self.frame)
         guards = (each for each in criteria if not each.check.answer_only)
         return [each.name for each in guards if not judge(each, CheckContext(text)).passed]

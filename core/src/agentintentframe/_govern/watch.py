@@ -58,7 +58,7 @@ class Watch:
 
     @property
     def gate(self) -> Gate | None:
-        """To ask what the run was granted. It is `None` unless the run is open."""
+        """The run's gate, to ask what was granted. It is `None` unless the run is open."""
         return self._gate
 
     def __enter__(self) -> Self:
@@ -112,6 +112,7 @@ class Watch:
         self._drive(self._judge(call))
 
     async def atool_call(self, call: ToolCall) -> None:
+        """The async form of `tool_call`."""
         await self._adrive(self._judge(call))
 
     def unenforceable(self, words: str) -> None:
@@ -122,7 +123,7 @@ class Watch:
     @staticmethod
     @contextmanager
     def harmless() -> Iterator[None]:
-        """For an adapter's own listening code: an exception in it becomes a warning."""
+        """Return a context that logs an exception as a warning, for an adapter's own listeners."""
         try:
             yield
         except Exception as error:

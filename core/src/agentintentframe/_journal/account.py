@@ -8,7 +8,10 @@ Fit = Literal["held", "wait", "never"]
 
 
 class Balance(NamedTuple):
-    """Where a budget stands. The limit is the one that its latest call was held to, if any was."""
+    """Where a budget stands: its limit, what is spent, and what calls in flight have reserved.
+
+    `limit_usd` is the limit that its latest call was held to, or `None` if there was none.
+    """
 
     name: str
     limit_usd: float | None
@@ -30,6 +33,12 @@ class Account:
         self.limit: int | None = None
 
     def hold(self, amount: int, limit: int) -> Fit:
+        """Reserve `amount` if it fits under `limit`.
+
+        Returns:
+            "held" if it was reserved, "wait" if only other reservations are in the way, or "never"
+            if too much is spent already.
+        """
         with self._lock:
             self.limit = limit
             if self.spent + amount > limit:
@@ -40,7 +49,7 @@ class Account:
             return "held"
 
     def settle(self, held: int, cost: int) -> int:
-        """Swap a hold for its real cost, and return all that is spent."""
+        """Release the reservation `held`, charge `cost`, and return the total that is spent."""
         with self._lock:
             self.held -= held
             self.spent += cost

@@ -8,9 +8,16 @@ from .accounts import Accounts
 
 
 class Budget:
-    """Dollars shared, by name, by every run on one journal. It never resets.
+    """A dollar limit that many runs share. It never resets.
 
-    A call that only other calls' holds keep out waits for them, for at most `wait_seconds`.
+    Args:
+        name: Runs on one journal that give the same name draw on the same money.
+        usd: The most that they may spend in all.
+        wait_seconds: How long a call may wait when it would fit but for the money that other calls
+            in flight have reserved.
+
+    Raises:
+        ConfigError: The name is empty, or `usd` is not a valid amount.
     """
 
     def __init__(self, name: str, usd: float | Decimal, *, wait_seconds: float = 60.0) -> None:

@@ -42,7 +42,10 @@ _encode = json.JSONEncoder(default=_plain, separators=(",", ":")).encode
 
 
 def to_text(value: Any, depth: int = 6) -> str:
-    """ASCII JSON, which every database can hold. An application's odd value costs only itself."""
+    """Return a value as ASCII JSON, which every database can hold.
+
+    A part that cannot be encoded is replaced, and the rest is kept.
+    """
     try:
         return _encode(value)
     except Exception:
@@ -56,11 +59,12 @@ def to_text(value: Any, depth: int = 6) -> str:
 
 
 def encode_policy(policy: OrgPolicy) -> str:
+    """Return a policy as the JSON text that a journal stores."""
     return to_text(policy.model_dump())
 
 
 def encode_content(content: Data) -> str:
-    """A policy is left out: it is the operator's, not the run's, and is stored once for all."""
+    """Return an event's content as text to store, less any policy, which is stored apart."""
     members = {key: value for key, value in content.items() if key != "policy"}
     if frame := members.get("frame"):
         schema = frame.output and frame.output.json_schema
@@ -80,7 +84,7 @@ def encode_content(content: Data) -> str:
 
 
 def decode_content(text: str, log: RunLog) -> Data:
-    """`log` holds the events before this one."""
+    """Read an event's content from its stored text. `log` holds the events before that one."""
     members: Data = json.loads(text)
     for key, decode in _DECODERS.items():
         if members.get(key) is not None:

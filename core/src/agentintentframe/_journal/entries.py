@@ -32,6 +32,7 @@ def kind_of(record: Record) -> str:
 
 
 def entry_of(record: Record) -> Entry:
+    """Return a record as the tuple that a journal stores: (time, kind, metadata, content)."""
     return record.at, kind_of(record), metadata_of(record), content_of(record)
 
 
@@ -72,7 +73,10 @@ def _defaults_of(cls: type) -> list[tuple[str, Any]]:
 
 
 def record_of(entry: Entry) -> Record:
-    """Raises `MalformedRecord` if a member is missing, or is of the wrong type."""
+    """Return the typed record of a stored tuple.
+
+    Raises `MalformedRecord` if a member is missing, or is of the wrong type.
+    """
     at, kind, data, content = entry
     if (cls := records.KINDS.get(kind)) is None:
         return records.Unrecognised(at=at, stored_kind=kind, content=content, extra=(data, {}))

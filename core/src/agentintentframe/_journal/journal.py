@@ -20,19 +20,28 @@ from .summary import Approval, Effect, awaited_in
 
 
 class Journal(JournalWriter):
-    """Where runs are recorded. Users call the methods here, and the runtime those of its base.
+    """Where runs are recorded: the base class of `MemoryJournal` and `SqlJournal`.
+
+    Applications read runs with the methods here. The runtime writes them with those that come from
+    `JournalWriter`.
 
     A `durable` journal outlives the process. Its methods may block, and may raise `JournalError`.
-    Those that take a `run_id` raise `RunStateError` if there is no such run.
+    Except for `find`, those that take a `run_id` raise `RunStateError` if there is no such run.
     """
 
     def events(self, run_id: str, *, nested: bool = False) -> list[Event]:
-        """The run's events, in order, then with `nested` each nested run's. None holds content."""
+        """Return a run's events in order. They hold no prompt, reply or argument.
+
+        With `nested`, the events of each run that is nested in it follow.
+        """
         log = self.require(run_id)
         return [event for run in (log.family() if nested else [log]) for event in run.events()]
 
     def content(self, run_id: str) -> list[dict[str, Any]]:
-        """Prompts, replies, arguments, facts, results and error texts, rejected drafts included."""
+        """Return a run's prompts, replies, rejected drafts, arguments, facts and error texts.
+
+        There is a dict for each event that has content, with its index as "event" and its "kind".
+        """
         return [
             {"event": number, "kind": kind_of(record), **content}
             for number, record in enumerate(list(self.require(run_id).records))
@@ -40,15 +49,16 @@ class Journal(JournalWriter):
         ]
 
     def outcome(self, run_id: str) -> Outcome | None:
-        """How the run ended or what it waits for, by its record. `None` if it is under way."""
+        """Return how a run ended or what it waits for, or `None` if it has no outcome yet."""
         log = self.require(run_id)
         has_none = log.state.status in UNFINISHED and not log.state.is_resumable
         return None if has_none else outcome_of(log)
 
     def inbox(self) -> Iterator[Approval | Effect]:
-        """Every open approval and unknown effect of a run that waits, the newest run's first.
+        """Yield what waits for a person: open approvals and unknown effects, newest run first.
 
-        A run that was tampered with hides none of the others: its error is raised last.
+        Raises:
+            TamperedError: A run was altered. This is raised after all the others are yielded.
         """
         failure = None
         for info in self.waiting_runs():
@@ -77,14 +87,18 @@ class Journal(JournalWriter):
                 yield info
 
     def spend_by_period(self, starts: Sequence[float]) -> list[float]:
-        """The dollars of the runs that started in each period. The times rise; the last is open."""
+        """Return the dollars spent by the runs that started in each period.
+
+        Args:
+            starts: The Unix time at which each period starts, ascending. The last has no end.
+        """
         picos = [0] * len(starts)
         for info in self.runs(since=starts[0]) if starts else ():
             picos[bisect_right(starts, info.started_at) - 1] += info.cost_picos
         return [amount / 10**12 for amount in picos]
 
     def require(self, run_id: str) -> RunLog:
-        """The run, looking also inside the run that it is nested in. Raises `RunStateError`."""
+        """Return a run's log, nested or not. Raises `RunStateError` if there is no such run."""
         outer = run_id
         while outer:
             if (log := self.find(outer)) is not None:
@@ -98,7 +112,8 @@ class Journal(JournalWriter):
         )
 
     @abstractmethod
-    def find(self, run_id: str) -> RunLog | None: ...
+    def find(self, run_id: str) -> RunLog | None:
+        """Return a run's log, or `None` if the journal has no such run."""
 
     @abstractmethod
     def runs(
@@ -110,23 +125,32 @@ class Journal(JournalWriter):
         prefix: str = "",
         before: tuple[float, str] | None = None,
     ) -> Iterator[RunInfo]:
-        """The runs that started at `since` (Unix time) or later, newest first, as a stream.
+        """Yield a summary of each run that matches, newest first.
 
-        Their ids begin with `prefix`. To go on from a run, give its `(started_at, run_id)` as
-        `before`; that is also the order.
+        Args:
+            status: Only runs with this status, such as "pending".
+            capability: Only runs of this capability.
+            since: Only runs that started at this Unix time or later.
+            prefix: Only runs whose id starts with this.
+            before: For the next page, the `(started_at, run_id)` of the last run that was seen.
         """
 
     @abstractmethod
     def charges(self) -> Iterator[Charge]:
-        """What every model call cost."""
+        """Yield what each model call cost, for a `Ledger` to add up."""
 
     @abstractmethod
-    def spent_usd(self, budget_name: str) -> float: ...
+    def spent_usd(self, budget_name: str) -> float:
+        """Return the dollars charged to a budget, or zero if it was never used."""
 
     @abstractmethod
     def budgets(self) -> list[Balance]:
-        """Every budget that a call has drawn on, or tried to, by name."""
+        """Return the balance of every budget that a call has drawn on or tried to, by name."""
 
     @abstractmethod
     def erase(self, run_id: str) -> None:
-        """Forget a finished run's content, and keep its events."""
+        """Delete the content of a finished run and its nested runs. Their events and costs stay.
+
+        Raises:
+            RunStateError: The run is unknown, or it or a run around it still needs the content.
+        """

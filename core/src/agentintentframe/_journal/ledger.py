@@ -40,16 +40,23 @@ class Ledger:
         self._charges = charges
 
     def total(self) -> Cost:
+        """The cost of all the calls together."""
         return self._grouped(lambda charge: "").get("", Cost())
 
     def by(self, column: Literal["run", "model", "capability", "identity"]) -> dict[str, Cost]:
-        """By run, the spend of runs that the journal has dropped is under "(dropped runs)"."""
+        """Return the cost for each run, model, capability or identity, as `column` says.
+
+        By run, what was spent by runs that the journal has dropped is under "(dropped runs)".
+        """
         if column not in _COLUMNS:
             raise ConfigError(f"A ledger groups by {', '.join(_COLUMNS)}, not by {column!r}.")
         return self._grouped(lambda charge: getattr(charge, _COLUMNS[column]) or _DROPPED)
 
     def repriced(self, price: Price) -> Ledger:
-        """The same tokens at another model's price. That model might count them differently."""
+        """Return a ledger of the same tokens at another price.
+
+        It is an estimate, since another model might count the tokens differently.
+        """
         if not isinstance(price, Price):
             raise ConfigError(f"repriced takes an aif.Price, not {price!r:.60}.")
         # A sum of calls has no one size, so it takes the price below any tier.

@@ -48,10 +48,11 @@ class Event:
 
     @property
     def record(self) -> Record:
-        """The same as its type in `agentintentframe.records`, with no content."""
+        """This event as its type in `agentintentframe.records`, without content."""
         return record_of((self.at, self.kind, dict(self.data), None))
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the event as one flat dict, with the members of `data` at the top level."""
         return {
             "run_id": self.run_id,
             "trace_id": self.trace_id,
@@ -112,6 +113,7 @@ class RunLog:
 
     @property
     def run_id(self) -> str:
+        """The run's id."""
         return self.heading.run_id
 
     @property
@@ -161,11 +163,13 @@ class RunLog:
         self.records, self.state = kept, state
 
     def erase_content(self) -> None:
+        """Drop the content of this run's records, and keep their metadata."""
         self.load(
             replace(r, content=None, extra=r.extra and (r.extra[0], {})) for r in self.records
         )
 
     def events(self) -> list[Event]:
+        """Return the records as `Event`s, which hold no content."""
         return list(map(self._event_of, list(self.records)))
 
     def family(self) -> Iterator[RunLog]:
@@ -227,49 +231,52 @@ class JournalWriter(ABC):
 
     @abstractmethod
     def open(self, log: RunLog) -> bool:
-        """Own a new run. False if its id was ever used."""
+        """Take ownership of a new run. Returns false if its id is already used."""
 
     @abstractmethod
     def claim(self, log: RunLog) -> bool:
-        """Own an existing run, and bring its log up to date. False while another owner has it."""
+        """Take ownership of an existing run, and update its log. False while another owns it."""
 
     def amending(self, log: RunLog) -> AbstractContextManager[object]:
-        """Inside this, events may be added to a run that the caller is not walking."""
+        """Return a context in which events may be added to a run that the caller is not running."""
         return nullcontext()
 
     @abstractmethod
     def commit(self, log: RunLog) -> None:
-        """Make the events so far safe. It precedes every model call and every tool call."""
+        """Store the events so far. It is called before every model call and every tool call."""
 
     @abstractmethod
     def release(self, log: RunLog, keep_until: float) -> None:
-        """Stop owning a run. It may be dropped after `keep_until`, in Unix time."""
+        """Give up ownership of a run. It may be dropped after `keep_until`, in Unix time."""
 
     def request_cancel(self, log: RunLog, by: str) -> AbstractContextManager[object]:
-        """Inside this, another process that is walking the run is asked to call its `cancel`."""
+        """Return a context in which another process that runs this run is asked to cancel it."""
         return nullcontext()
 
     @abstractmethod
-    def account(self, budget: Budget) -> Account: ...
+    def account(self, budget: Budget) -> Account:
+        """Return the account that all runs on this budget share."""
 
     def credit(self, budget: Budget, picos: int) -> None:
-        """Give a budget back what the `charge_written_off` event that was just added names."""
+        """Refund `picos` picodollars to a budget, after a `charge_written_off` event."""
         self.account(budget).settle(0, -picos)
 
     @abstractmethod
-    def lock(self, name: str, owner: str) -> bool: ...
+    def lock(self, name: str, owner: str) -> bool:
+        """Try to take the named lock for `owner`, without waiting. False if it is in use."""
 
     @abstractmethod
-    def unlock(self, name: str, owner: str) -> None: ...
+    def unlock(self, name: str, owner: str) -> None:
+        """Release the named lock, if `owner` holds it."""
 
     @abstractmethod
     def block(self, log: RunLog, guard: str, effect_id: str) -> None:
-        """Keep all runs from what `guard` names, until the effect is settled."""
+        """Stop every run from making the tool calls that `guard` identifies, until `unblock`."""
 
     @abstractmethod
     def unblock(self, log: RunLog, guard: str, effect_id: str) -> None:
-        """`guard` is empty if the effect's content was erased."""
+        """Lift an effect's block. `guard` is empty if the effect's content was erased."""
 
     @abstractmethod
     def blocker(self, guard: str) -> str | None:
-        """The id of an unknown effect that blocks it."""
+        """Return the id of an effect that blocks the calls which `guard` identifies, or `None`."""

@@ -1,4 +1,13 @@
-"""The default journal: one process, bounded, gone at exit."""
+"""The default journal: in one process's memory, bounded, and gone at exit.
+
+Invariants:
+- A run has at most one owner. `open` or `claim` makes one, and `release` ends it.
+- A run is never dropped while it is owned, or before its `keep_until`. Others go oldest first.
+- Dropping a run keeps what it spent. It also keeps an id that the caller chose, unless the run was
+  stopped by a passing fault before any side effect, and no fork has happened.
+- Locks need no lease, since they cannot outlive the processes that the journal dies with.
+- After a fork, an unfinished run can go on only in the process that started it.
+"""
 
 from __future__ import annotations
 
@@ -29,15 +38,14 @@ _USE_SQL = "To share runs between processes, give each journal=SqlJournal(...)."
 
 
 class MemoryJournal(Journal):
-    """The default journal, in memory.
+    """The default journal, which keeps runs in memory until the process ends.
 
-    Keeps pending runs, and the latest `max_runs` others up to `max_chars` of content.
+    Pending runs are kept. Finished ones are dropped oldest first, but their costs still count.
+    Forked processes share its budgets, locks, blocked keys and chosen ids, but not its runs.
 
-    Dropping a run forgets neither what it spent nor an id that its caller chose. Owners, holds and
-    locks need no lease here: they cannot outlive the process that the journal dies with.
-
-    Forked processes share its budgets, locks, blocked keys and chosen ids, but not its runs: each
-    stays with the process that started it.
+    Args:
+        max_runs: The most finished runs to keep.
+        max_chars: About the most characters of content to keep for them.
     """
 
     def __init__(self, max_runs: int = 1000, max_chars: int = 64 * 2**20) -> None:
@@ -183,7 +191,7 @@ class MemoryJournal(Journal):
         return super().amending(log)
 
     def commit(self, log: RunLog) -> None:
-        """The log is the record already."""
+        """Store nothing, since the log itself is the record."""
         if self._is_foreign(log):
             raise JournalError(_in_another_process(log.run_id))
 

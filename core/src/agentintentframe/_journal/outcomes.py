@@ -80,16 +80,19 @@ class ResultFrame(_Outcome):
 
     @property
     def codes(self) -> list[str]:
+        """An empty list, so that every kind of outcome has `codes`."""
         return []
 
 
 @dataclass(slots=True)
 class RefusalFrame(_Outcome):
-    """No answer. `message` says why, with the figures.
+    """The outcome of a run that gave no answer.
 
-    `retryable` says that a new run may help and is safe, which it never is after an effect.
-    `resumable` says that a passing fault stopped this run, and that `resume` goes on with it.
-    `budget` is the name of the shared budget that ran out, if one did.
+    Attributes:
+        message: Why, with the figures.
+        retryable: Whether a new run may help and is safe, which it never is after a side effect.
+        resumable: Whether a passing fault stopped the run, so that `resume` goes on with it.
+        budget: The name of the shared budget that ran out, if one did.
     """
 
     refused_at: RefusedAt
@@ -122,9 +125,10 @@ Outcome = ResultFrame | RefusalFrame | PendingFrame
 
 @dataclass(slots=True)
 class ExecutionState:
-    """A run's insides, for debugging. Unlike an outcome, it holds rejected drafts and error text.
+    """What `FrameRuntime.run` returns: the outcome, with the prompt and drafts behind it.
 
-    `prompt` and `report` are the last attempt's; `context` is each artifact's text, by id.
+    It is for debugging. Unlike an outcome, it holds rejected drafts and error text. `prompt` and
+    `report` are the last attempt's, and `context` is each artifact's text, by id.
     """
 
     outcome: Outcome

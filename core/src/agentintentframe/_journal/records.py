@@ -69,6 +69,8 @@ class Unrecognised(Record):
 
 
 class BudgetLimit(TypedDict):
+    """A shared budget's name, and its limit in dollars as decimal text."""
+
     name: str
     usd: str
 
@@ -119,6 +121,8 @@ class BudgetChanged(Record):
 
 
 class ToolTraits(TypedDict):
+    """Whether a tool is free of side effects, and the scope that it needs."""
+
     read_only: bool
     scope: str | None
 

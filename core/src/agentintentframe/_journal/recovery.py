@@ -6,7 +6,10 @@ from .log import RunLog
 
 
 def recover(log: RunLog) -> None:
-    """A call that was sent costs its reservation, and an effect that was begun is unknown."""
+    """Bring a run's log to rest after its process died.
+
+    Each model call in flight is charged its reservation, and each effect under way becomes unknown.
+    """
     for member in log.family():
         if member.records and member.state.status == "running":
             _recover(member)

@@ -1,9 +1,14 @@
-"""A small table that forked processes share. It is made at the first fork, and dies with the last.
+"""A small key-value table that forked processes share, from the first fork to the last exit.
 
-It is a file with no name, in memory where the system can do that: a header, then a line of JSON for
-each set of changes. Writing the header is what makes a change, so a kill cannot leave half of one.
-The system drops a dead process's locks on the file. Byte 0 guards the table, and each process locks
-one other byte, by which the rest can tell that it lives.
+It is a file with no name, in memory where the system allows: a header, then a line of JSON for each
+set of changes.
+
+Invariants:
+- A set of changes takes effect when the header is written, so a kill cannot leave half of one.
+- The file is read and written only under the lock on its byte 0, after catching up with it.
+- Each process locks one other byte. The system frees a dead process's locks, so the rest can tell
+  whether it is alive.
+- The garbage collector is paused while the table is locked, since a finalizer may change it.
 """
 
 from __future__ import annotations

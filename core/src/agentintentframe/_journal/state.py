@@ -67,6 +67,7 @@ class EffectState:
 
     @property
     def is_open(self) -> bool:
+        """Whether it is still running, or its result is unknown."""
         return self.status in ("running", "unknown")
 
 
@@ -80,10 +81,12 @@ class ApprovalState:
 
     @property
     def has_expired(self) -> bool:
+        """Whether its time ran out before it was answered, or before the approval was used."""
         return self.status in ("open", "approved") and time.time() > self.question.expires_at
 
     @property
     def is_awaited(self) -> bool:
+        """Whether a person can still answer it."""
         return self.status == "open" and not self.has_expired
 
 
@@ -138,22 +141,27 @@ class RunState:
 
     @property
     def artifacts(self) -> contents.Artifacts | None:
+        """The documents that the run fetched. It is `None` before that, and after erasure."""
         return self.context.content if self.context else None
 
     @property
     def answer(self) -> contents.Answer | None:
+        """The answer that passed, or `None` if there is none or it was erased."""
         return self.ending.content if isinstance(self.ending, r.Handoff) else None
 
     @property
     def is_erased(self) -> bool:
+        """Whether the run's content was erased."""
         return self.start is not None and self.start.content is None
 
     @property
     def is_observed(self) -> bool:
+        """Whether the run began in observe mode."""
         return self.start is not None and self.start.mode == "observe"
 
     @property
     def has_ended(self) -> bool:
+        """Whether the run is fulfilled, refused or observed."""
         return self.status in ENDED
 
     @property
@@ -171,10 +179,12 @@ class RunState:
 
     @property
     def was_cancelled(self) -> bool:
+        """Whether the run was ended by a cancellation."""
         return "CANCELLED" in self.codes
 
     @property
     def booked_calls(self) -> list[r.ModelCall]:
+        """The model calls whose cost is on record."""
         return [call.booked for call in list(self.model_calls.values()) if call.booked]
 
     @property

@@ -10,12 +10,11 @@ from .state import RunState
 
 
 class RunInfo(NamedTuple):
-    """Where a run stands.
+    """A summary of one run, as `Journal.runs` lists it.
 
-    `status` is queued, running, interrupted, pending, fulfilled, refused or observed.
-
-    An observed run has ended, and its `codes` include those for which it would have been blocked.
-    The calls and the cost are the run's own, without those of the runs nested in it.
+    `status` is queued, running, interrupted, pending, fulfilled, refused or observed. An observed
+    run has ended, and its `codes` include those for which it would have been blocked. The calls and
+    the cost are the run's own, without those of the runs nested in it.
     """
 
     run_id: str
@@ -33,6 +32,7 @@ class RunInfo(NamedTuple):
 
     @property
     def cost_usd(self) -> float:
+        """The run's own cost in dollars."""
         return self.cost_picos / 10**12
 
 

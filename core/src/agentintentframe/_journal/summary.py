@@ -49,6 +49,7 @@ class Approval:
 
     @property
     def expired(self) -> bool:
+        """Whether its time ran out before it was answered, or before the approval was used."""
         return self.state in ("open", "approved") and time.time() > self.expires_at
 
 

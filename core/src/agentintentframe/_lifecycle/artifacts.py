@@ -29,6 +29,7 @@ class InMemoryArtifactStore:
         self.documents = documents
 
     def fetch(self, artifact_id: str) -> str | bytes | None:
+        """Return the document with this id, or `None`."""
         return self.documents.get(artifact_id)
 
 
@@ -39,9 +40,11 @@ class CallableArtifactStore:
         self._callee = Callee.of(fn)
 
     def fetch(self, artifact_id: str) -> str | bytes | None:
+        """Return what the function gives for this id."""
         return Call(self._callee, (artifact_id,)).run()  # type: ignore[no-any-return]
 
     async def afetch(self, artifact_id: str) -> str | bytes | None:
+        """The async form of `fetch`."""
         return await Call(self._callee, (artifact_id,)).arun()  # type: ignore[no-any-return]
 
 

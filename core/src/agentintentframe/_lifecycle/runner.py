@@ -1,4 +1,14 @@
-"""Start, nest and resume runs. Whoever walks a run owns it in the journal for that time."""
+"""Start, nest and resume runs. To "walk" a run is to take it through its stages.
+
+Invariants:
+- Whoever walks a run owns it in the journal, from `open` or `claim` to a `release` in a `finally`.
+- A reused id goes on with its run only for the same frame, identity, context, history, artifacts
+  and parent. Other work is refused under a new id, and the first run's record is untouched.
+- A resumed run starts again from its first stage, and is served what is on record. It draws on the
+  budget that it began on, and is held to the resuming runtime's policy.
+- A nested run is resumed only through its parent, whose limits it would otherwise escape. If the
+  parent's journal is durable, it is recorded there.
+"""
 
 from __future__ import annotations
 
@@ -343,7 +353,7 @@ def runner_of(runtime: HasRunner) -> Runner:
 
 
 def budget_entry(budget: Budget | None) -> records.BudgetLimit | None:
-    """A budget as a run's record names it."""
+    """Return a budget's name and limit as a run's record stores them, or `None` for none."""
     return None if budget is None else {"name": budget.name, "usd": str(budget.usd)}
 
 

@@ -37,7 +37,7 @@ class StagedRun:
         await self._services.adrive(self._start())
 
     def step(self) -> None:
-        """Run `stage`."""
+        """Run the stage that `stage` names, and stop before the next."""
         drive(self._step())
 
     async def astep(self) -> None:

@@ -24,7 +24,8 @@ METRICS = (
 class Telemetry(Protocol):
     """Gets each event as it happens, on any thread. What it raises is logged."""
 
-    def emit(self, event: Event) -> None: ...
+    def emit(self, event: Event) -> None:
+        """Receive one event. The run waits for this, so it should be quick."""
 
 
 class CallableTelemetry:
@@ -34,6 +35,7 @@ class CallableTelemetry:
         self._fn = fn
 
     def emit(self, event: Event) -> None:
+        """Call the function with the event's `to_dict()`."""
         self._fn(event.to_dict())
 
 
@@ -47,6 +49,7 @@ class InMemoryTelemetry:
         self._totals: dict[str, dict[str, int]] = {}
 
     def emit(self, event: Event) -> None:
+        """Keep the event, and add it to the totals."""
         with self._lock:
             self._runs.setdefault(event.run_id, []).append(event)
             if len(self._runs) > self._max_runs:

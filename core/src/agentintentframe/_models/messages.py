@@ -112,14 +112,26 @@ class Model(Protocol):
     """
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The model's name, as events and the ledger show it."""
 
     @property
-    def price_key(self) -> str: ...
+    def price_key(self) -> str:
+        """The key of its row in the runtime's `prices=`."""
 
     def complete(
         self, system: str, messages: list[Message], tools: list[dict[str, Any]]
-    ) -> ModelResponse: ...
+    ) -> ModelResponse:
+        """Make one request, with no retry, and return the reply.
+
+        Args:
+            system: The system prompt.
+            messages: The conversation so far.
+            tools: The tools to offer, each with a `name`, `description` and `input_schema`.
+
+        Raises:
+            ExecutorError: The request failed. If it is `transient`, the gate may try again.
+        """
 
 
 @dataclass(frozen=True, slots=True)

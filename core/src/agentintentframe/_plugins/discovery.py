@@ -47,7 +47,7 @@ class NotProvided(PluginError):
 
 
 def plugins() -> list[PluginInfo]:
-    """Everything that is offered, with any problem. None of the targets is imported."""
+    """List what the installed plugins offer, with any problem, without importing the offers."""
     return [*_built_in(), *_installed()]
 
 
@@ -91,12 +91,18 @@ def resolve(kind: str, name: str, also_known: tuple[str, ...] = ()) -> Any:
 
 
 def load_executor(name: str, /, **options: Any) -> Any:
-    """Make the executor that a plugin offers under `name`."""
+    """Make the executor that a plugin offers under `name`, passing it the options.
+
+    Raises `PluginError` if no plugin offers it, several do, or it cannot be loaded.
+    """
     return _make("executor", name, options)
 
 
 def load_artifact_store(name: str, /, **options: Any) -> Any:
-    """Make the artifact store that a plugin offers under `name`."""
+    """Make the artifact store that a plugin offers under `name`, passing it the options.
+
+    Raises `PluginError` if no plugin offers it, several do, or it cannot be loaded.
+    """
     return _make("artifact_store", name, options)
 
 

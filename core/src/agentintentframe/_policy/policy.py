@@ -41,10 +41,28 @@ class PolicyIdentity(PolicyPart):
 
 
 class OrgPolicy(PolicyPart):
-    """Ceilings, entitlements and tool rules. Raises `ConfigError`, naming the place of a fault.
+    """The operator's ceilings, privileges and tool rules, which every frame is held to.
 
-    A limit that a frame leaves out takes the ceiling here. Once there is a `tools` table, a tool
-    that is missing from it is denied.
+    A frame may ask for less than a ceiling. A limit that it leaves out takes the ceiling.
+
+    Args:
+        max_tokens_ceiling: The most output tokens of each model call.
+        max_model_calls: The most model calls in a run.
+        max_cost_usd: The most dollars for a run.
+        max_deadline_seconds: The most time for a run.
+        privileged_capabilities: The capabilities that may request a tool with side effects.
+        banned_tools: Tools that no frame may request.
+        review_required_at: The classifications that a person must approve before any spend.
+        require_acceptance_criteria: Whether to refuse a frame that has nothing to check.
+        required_criteria: Criteria that are added to every frame.
+        approval_ttl_seconds: The most time from asking for an approval to using it.
+        identity: The `name` and `scopes` of a run that is given no identity.
+        tools: Each tool's action and rules. With no table, every granted call is allowed. With one,
+            a tool that is missing from it is denied.
+        acceptance: Rules that a finished pipeline run must meet.
+
+    Raises:
+        ConfigError: The policy is invalid. The message names the place.
     """
 
     version: str = POLICY_VERSION
@@ -78,6 +96,7 @@ class OrgPolicy(PolicyPart):
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> OrgPolicy:
+        """Read a policy from a document's data. Raises `ConfigError` if it is invalid."""
         members = require_mapping("policy", data)
         if members.get("tools", {}) is None:  # every entry commented out must not allow them all
             members["tools"] = {}
@@ -85,7 +104,10 @@ class OrgPolicy(PolicyPart):
 
     @classmethod
     def load(cls, path: StrPath) -> OrgPolicy:
-        """Read a file: JSON if it is named `.json`, else YAML."""
+        """Read a policy from a file: JSON if it is named `.json`, else YAML.
+
+        Raises `ConfigError` if the file cannot be read, or the policy is invalid.
+        """
         return load_document(path, cls.from_dict)
 
     @model_validator(mode="after")
@@ -115,15 +137,17 @@ class OrgPolicy(PolicyPart):
         return self
 
     def decide_acceptance(self, facts: Mapping[str, Any]) -> Decision:
-        """What the `acceptance` rules make of a finished run, whose result is `facts`."""
+        """Apply the `acceptance` rules to a finished run, whose result is given as `facts`."""
         scope = (_NOTHING, facts, self.default_identity, _NOTHING, None)
         return ToolPolicy.model_construct(action="allow", rules=self.acceptance).decide("", scope)
 
     @cached_property
     def default_identity(self) -> Identity:
+        """Who a run acts as if it is given no identity: `identity`, or else anonymous."""
         return Identity(self.identity.name, self.identity.scopes) if self.identity else ANONYMOUS
 
     def entry_for(self, tool_name: str) -> ToolPolicy | None:
+        """Return the tool's entry in the `tools` table, or `None`."""
         return self.tools.get(tool_name) if self.tools else None
 
     def key_of(self, tool: Tool) -> Sequence[str]:
@@ -132,13 +156,16 @@ class OrgPolicy(PolicyPart):
         return (entry and entry.key) or tool.key
 
     def is_repeatable(self, tool: Tool) -> bool:
+        """Whether a run may repeat a call of the tool. The policy's word overrides the tool's."""
         entry = self.entry_for(tool.name)
         return tool.repeatable if entry is None or entry.repeatable is None else entry.repeatable
 
     def bans(self, tool_name: str) -> bool:
+        """Whether the tool is in `banned_tools`, ignoring case and outer spaces."""
         return bool(self.banned_tools) and _has(self.banned_tools, tool_name)
 
     def wants_review_of(self, classification: str | None) -> bool:
+        """Whether the label is in `review_required_at`, ignoring case and outer spaces."""
         return classification is not None and _has(self.review_required_at, classification)
 
     def decide(
@@ -151,10 +178,21 @@ class OrgPolicy(PolicyPart):
         context: Mapping[str, Any] | None = None,
         earlier: Iterable[tuple[str, Mapping[str, Any]]] | Tally = (),
     ) -> Decision:
-        """The strictest of the tool's action and every rule that matches or cannot be decided.
+        """Apply the policy's rules to one tool call, without running it.
 
-        `earlier` holds the run's calls so far, as (tool, args). The grant, the schema, scopes and
-        repeats are the gate's to check.
+        The gate also checks the grant, the schema, scopes and repeats. This does not.
+
+        Args:
+            tool_name: The tool that is called.
+            args: The call's arguments.
+            facts: What the runtime's `facts` function would give.
+            identity: Who the run acts as. The default is `default_identity`.
+            context: The run's context.
+            earlier: The run's calls so far, as (tool name, args), for `run.calls` and `run.sum`.
+
+        Returns:
+            The strictest of the tool's own action and those of the rules that match or cannot be
+            evaluated: "deny", then "ask", then "allow".
         """
         if self.banned_tools and self.bans(tool_name):
             return Decision("deny", tool_name, ["tool:banned"], [f"{tool_name} is banned."])

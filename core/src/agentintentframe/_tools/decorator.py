@@ -34,9 +34,18 @@ def tool(
     description: str | None = None,
     **options: Any,
 ) -> Any:
-    """Turn a function into a `Tool`: its annotations are the schema, its docstring the description.
+    """Turn a typed function, sync or async, into a `Tool`.
 
-    The function receives its arguments as the annotated types, such as a date or a pydantic model.
+    Write `@tool`, or `@tool(read_only=True)` to give options. The annotations become the schema,
+    and the function receives its arguments as those types, such as a date or a pydantic model.
+
+    Args:
+        name: The tool's name. The default is the function's.
+        description: What the model is told. The default is the function's docstring.
+        **options: `scope`, `read_only`, `key` and `repeatable`, as for `Tool`.
+
+    Raises:
+        ConfigError: A parameter has no type, cannot be given by keyword, or has no JSON Schema.
     """
 
     def make(function: Callable[..., Any]) -> Tool:

@@ -27,7 +27,7 @@ class RelayedToolError(ToolError):
 
 
 def plain_name(name: str) -> str:
-    """The name as providers accept it: "kb.search" is "kb_search"."""
+    """Return a tool's name in the form that providers accept: "kb.search" becomes "kb_search"."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64]
 
 
@@ -39,12 +39,24 @@ def named_parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Param
 
 
 class Tool:
-    """Something that a model may ask the host to do, if the gate allows it.
+    """A function that a model may ask the host to call, if the gate allows it.
 
-    `params` is the JSON Schema of the arguments; members that it doesn't list are rejected unless
-    it says otherwise. `scope` is what the run's identity must hold. A tool has side effects unless
-    it is `read_only`. `key` names the arguments that identify what it acts on. A `repeatable` tool
-    may run twice in one run with the same arguments.
+    To make one from a typed function, use the `tool` decorator.
+
+    Args:
+        name: What frames, policies and the model call it.
+        description: What the model is told that it does.
+        params: The arguments' JSON Schema, or a pydantic class. An argument that it does not list
+            is rejected, unless it says otherwise.
+        handler: The function, sync or async, which is given the arguments by keyword. If it has a
+            `context` or an `idempotency_key` parameter, the host fills that in.
+        scope: The scope that the run's identity must hold.
+        read_only: Whether the tool is free of side effects.
+        key: The arguments that identify what it acts on, such as `["order_id"]`.
+        repeatable: Whether it may run twice in one run with the same arguments.
+
+    Raises:
+        ConfigError: The name, the schema or an option is invalid.
     """
 
     def __init__(
@@ -93,6 +105,7 @@ class Tool:
         return f"Tool({self.name!r})"
 
     def mcp_schema(self) -> dict[str, Any]:
+        """Return the tool as an entry of an MCP `tools/list` result."""
         return {
             "name": self.name,
             "description": self.description,
@@ -196,7 +209,7 @@ def _listed_members(schema: Schema) -> Schema | None:
 
 
 class ToolRegistry:
-    """The tools that a runtime has. Having one grants it to no frame."""
+    """The tools that a runtime has, by name. A frame must still request those that it uses."""
 
     def __init__(self, tools: Iterable[Tool] = ()) -> None:
         self._tools: dict[str, Tool] = {}
@@ -205,7 +218,11 @@ class ToolRegistry:
             self.add(one)
 
     def add(self, tool: Tool) -> Tool:
-        """Raises `ConfigError` if a provider could not tell its name from another's."""
+        """Add a tool, and return it.
+
+        Raises:
+            ConfigError: It is not a `Tool`, or another has the same `plain_name`.
+        """
         if not isinstance(tool, Tool):
             raise ConfigError(f"{tool!r} is not a Tool. Wrap a function with aif.tool.")
         plain = plain_name(tool.name)
@@ -218,7 +235,7 @@ class ToolRegistry:
         return tool
 
     def with_attached(self, tools: Iterable[Tool]) -> ToolRegistry:
-        """These and a framework's own. Under one name, the host's tool is the one that runs."""
+        """Return a new registry with a framework's `tools` too. If names clash, this one's wins."""
         merged = ToolRegistry(self)
         for one in tools:
             if one.name not in merged:
@@ -226,10 +243,11 @@ class ToolRegistry:
         return merged
 
     def get(self, name: str) -> Tool | None:
+        """Return the tool with exactly this name, or `None`."""
         return self._tools.get(name)
 
     def called(self, name: str) -> Tool | None:
-        """The tool that a model means, by its own name or its plain one."""
+        """Return the tool that a model means by this name or `plain_name`, or `None`."""
         return self._tools.get(name) or self._by_plain_name.get(name)
 
     def __iter__(self) -> Iterator[Tool]:

@@ -57,5 +57,5 @@ def load_as(kind: str, path: str, interpret: Callable[[Any], T]) -> T:
 
 
 def load_policy(path: str) -> aif.OrgPolicy:
-    """Raises `aif.ConfigError`, in one line if the file is of another kind."""
+    """Read a policy file. Raises `aif.ConfigError` if it is invalid, or another kind of file."""
     return load_as("policy", path, aif.OrgPolicy.from_dict)

@@ -11,6 +11,8 @@ from agentintentframe.storage import Account, RunLog, recover
 
 
 class _DryRunJournal(aif.MemoryJournal):
+    """Holds the copy, and refuses every commit."""
+
     durable = True  # so that nested runs use it too, and not their own
     got_through = False
 
@@ -32,7 +34,10 @@ class _DryRunJournal(aif.MemoryJournal):
 
 
 def dry_run_resume(runtime: aif.FrameRuntime, log: RunLog) -> list[aif.Reason]:
-    """Why the runtime would lose the run before it got to new work. Nobody is asked or told."""
+    """Return the reasons for which this runtime would fail the run before it reached new work.
+
+    It resumes a copy, so no model, tool, approver or telemetry is called.
+    """
     journal = _DryRunJournal()
     recover(journal.copy(log))
     approver = runtime.options["approver"] and (lambda approval: False)

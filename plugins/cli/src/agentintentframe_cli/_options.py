@@ -18,7 +18,7 @@ _AMOUNT = r"\s*\$?([0-9]{1,9}(?:\.[0-9]*)?|\.[0-9]+)\s*"
 
 @dataclass(frozen=True)
 class RuntimeOptions:
-    """Each is `None` unless the user gave it."""
+    """The flags that `runtime_options` adds. Each is `None` unless the user gave it."""
 
     policy: str | None = None
     executor: str | None = None

@@ -74,10 +74,12 @@ def print_json(document: Any) -> None:
 
 
 def say_row(label: str, text: str, colour: str | None = None, wrap: bool = True) -> None:
+    """Print a labelled row of a result, on stdout."""
     write_row(sys.stdout, label, text, colour, wrap)
 
 
 def note_row(label: str, text: str, colour: str | None = None, wrap: bool = True) -> None:
+    """Print a labelled row of progress or remarks, on stderr."""
     write_row(sys.stderr, label, text, colour, wrap)
 
 

@@ -102,7 +102,7 @@ def describe_executor(executor: object, name: str | None) -> str:
 
 @contextmanager
 def stand_in_keys() -> Iterator[None]:
-    """A model cannot be set up without a key, though a preview never calls it."""
+    """Set placeholder API keys within a block, so that a preview can set a model up."""
     unset = [name for name in _KEY_VARIABLES if not os.environ.get(name)]
     os.environ.update(dict.fromkeys(unset, "unused"))
     try:

@@ -1,4 +1,4 @@
-"""What `aif run` and `aif resume` share: see a run through, and say where it stands."""
+"""What `aif run` and `aif resume` share: take a run as far as it goes, and report on it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager

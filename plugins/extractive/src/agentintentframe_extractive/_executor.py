@@ -25,10 +25,12 @@ class ExtractiveExecutor:
     models = (_MODEL,)
 
     def admit(self, frame: aif.RequestFrame) -> Iterator[aif.Reason]:
+        """Yield an `EXECUTOR_UNSUITED` reason if copying sentences cannot meet the frame."""
         if words := obstacle(frame):
             yield aif.Reason("EXECUTOR_UNSUITED", words)
 
     def execute(self, invocation: aif.Invocation) -> aif.Completion:
+        """Make one attempt at a frame, and return the sentences that were chosen."""
         view = invocation.view
         # Learnt outside the call, because a resumed run is served its replies from the record.
         lessons: Lessons = invocation.scratch.setdefault("extractive", Lessons())

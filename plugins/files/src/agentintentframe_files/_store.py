@@ -63,4 +63,5 @@ class FileStore:
         return None if _NOT_AN_ID.search(artifact_id) else self._source.read(artifact_id)
 
     async def afetch(self, artifact_id: str) -> str | bytes | None:
+        """The async form of `fetch`."""
         return await self._off_loop.afetch(artifact_id)

@@ -44,6 +44,7 @@ class RemoteTools:
         self.close()
 
     def close(self) -> None:
+        """End the connection, and stop the server if `connect` started it."""
         atexit.unregister(self.close)
         self._link.close()
 
@@ -62,11 +63,26 @@ def connect(
     headers: Mapping[str, str] | None = None,
     timeout: float = 60,
 ) -> RemoteTools:
-    """List the tools of a URL or a command. It blocks, and raises `aif.ConfigError` on a failure.
+    """Connect to an MCP server, and return its tools for a runtime's `tools=`. It blocks.
 
-    A tool has side effects unless it is among `read_only`, or that is a policy which says so. After
-    an error from one, the same call waits for a person, unless it is among `clean_errors`. Options
-    name tools as the runtime will, with the `prefix`. `timeout` is in seconds, for each call.
+    The options name tools as the runtime will, with the `prefix`.
+
+    Args:
+        server: The server's URL, or the command that starts it.
+        read_only: The tools that have no side effects, or a policy that says which have none.
+        keys: For each tool, the arguments that identify what it acts on.
+        scopes: For each tool, the scope that a run's identity must hold.
+        repeatable: The tools that may run twice in one run with the same arguments.
+        clean_errors: The tools whose errors mean that nothing happened. After an error from any
+            other with side effects, the same call waits for a person.
+        prefix: Put before each tool's name.
+        env: Environment variables for the command.
+        cwd: The command's working directory.
+        headers: HTTP headers for the URL.
+        timeout: The most seconds for each call.
+
+    Raises:
+        ConfigError: An option is wrong, or the server cannot be reached.
     """
     if not 0 < timeout < math.inf:
         raise aif.ConfigError(f"The timeout is a positive number of seconds, not {timeout}.")

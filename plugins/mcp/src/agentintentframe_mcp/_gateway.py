@@ -66,13 +66,16 @@ class Gateway:
         self.tools = list(self._served.values())
 
     def list_tools(self) -> dict[str, Any]:
-        """A `tools/list` result."""
+        """Return the tools that a client is shown, as an MCP `tools/list` result."""
         hints = ({"readOnlyHint": self._only_reads(tool)} for tool in self.tools)
         pairs = zip(self.tools, hints, strict=True)
         return {"tools": [tool.mcp_schema() | {"annotations": hint} for tool, hint in pairs]}
 
     def call_tool(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        """A `tools/call` result. It blocks, and never raises: a fault's text could hold a key."""
+        """Run one call through the gate, and return an MCP `tools/call` result.
+
+        It blocks. It never raises, since an exception's text could hold a key.
+        """
         try:
             inputs, tool = call_inputs(name, arguments), self._served.get(name)
             if tool is None:

@@ -73,6 +73,7 @@ class OtelTelemetry:
         self._open = OrderedDict()
 
     def emit(self, event: aif.Event) -> None:
+        """Update the spans and metrics with one event, and pass it on to `also`."""
         try:
             if event.kind in ("run_started", "run_resumed"):
                 self._has_sdk = self._has_sdk or _global_sdk_is_set()

@@ -16,7 +16,10 @@ from ._roles.splitting import parts_of
 
 
 class Conductor:
-    """One for each run."""
+    """The executor of one pipeline run.
+
+    Journals and evidence store this class's name, and evidence is recognised by it. Keep the name.
+    """
 
     enforces = frozenset({"output_cap", "model_calls", "tools", "resume"})
     resumed_by = "its pipeline, given the same input and id"

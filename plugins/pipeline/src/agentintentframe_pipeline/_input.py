@@ -73,6 +73,7 @@ class AgentInput:
 
     @property
     def background(self) -> str:
+        """The `context` as the JSON text that the roles are shown. It is empty if there is none."""
         return json.dumps(self.context, default=dict, ensure_ascii=False) if self.context else ""
 
 

@@ -59,18 +59,27 @@ class Pipeline:
 
     @property
     def config_sha256(self) -> str:
+        """The hash of the resolved settings, which evidence records."""
         return self._resolved.config_sha256
 
     def run(self, work: AgentInput, out: Out = None) -> PipelineResult:
-        """A veto or an abort is returned. With `out`, evidence is written to that folder.
+        """Run the pipeline on one input.
 
-        An interruption is recorded there too, and then raised. A folder that already holds
-        evidence raises `ConfigError` before anything is spent.
+        Args:
+            work: The goal and the source text.
+            out: A folder for the evidence. An interruption is recorded there too, and then raised.
+
+        Returns:
+            The result. A veto or an abort is a result too, and is not raised.
+
+        Raises:
+            ConfigError: `out` already holds evidence. Nothing was spent.
         """
         with self._running(work, out) as (runtime, frame, conclude):
             return conclude(runtime.execute(frame, run_id=work.id))
 
     async def arun(self, work: AgentInput, out: Out = None) -> PipelineResult:
+        """The async form of `run`."""
         import asyncio
 
         with self._running(work, out) as (runtime, frame, conclude):

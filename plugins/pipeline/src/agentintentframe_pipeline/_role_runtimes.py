@@ -15,7 +15,7 @@ class RoleCall(NamedTuple):
 
 
 class RoleRuntimes:
-    """`shared` is what every role's `FrameRuntime` is given."""
+    """A `FrameRuntime` for each role. `shared` has the arguments that all of them are given."""
 
     def __init__(self, resolved: Resolved, shared: dict[str, Any]) -> None:
         self._roles = resolved.roles

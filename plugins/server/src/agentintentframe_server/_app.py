@@ -29,10 +29,15 @@ def create_app(
     tokens: str | os.PathLike[str] | None = None,
     hosts: Iterable[str] = (),
 ) -> FastAPI:
-    """An ASGI application, to serve in one process or to mount. Raises `ConfigError`.
+    """Return the HTTP API and the console as an ASGI application, to serve in one process.
 
-    With no `runtime` it has only the open routes. `tokens` is the file that `aif token` writes;
-    with none, nobody gets in. `hosts` are the names that it answers to, besides loopback's.
+    Args:
+        runtime: What frames are run on. Without one, there are only the routes that need no token.
+        tokens: The file that `aif token` writes. Without one, nobody can sign in.
+        hosts: The host names to answer to, besides those of loopback.
+
+    Raises:
+        ConfigError: A setting cannot work.
     """
     return build_app(runtime, Tokens(tokens), host_names(hosts), None)
 

@@ -44,7 +44,10 @@ class _StartListener:
 
 
 class RunService:
-    """Its methods block, and raise `Refusal`. The roles that may call each are checked here."""
+    """Submits, answers and resumes runs, for callers whose roles allow it.
+
+    Its methods block, and raise `Refusal`.
+    """
 
     def __init__(self, runtime: aif.FrameRuntime) -> None:
         self.runtime, self.journal, self.workers = runtime, runtime.journal, Workers()

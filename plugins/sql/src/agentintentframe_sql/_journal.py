@@ -44,13 +44,21 @@ _UNLOCK = locks.delete().where(
 
 
 class SqlJournal(aif.Journal):
-    """Runs, budgets and locks in a database that any number of processes may share.
+    """A durable journal on SQLite or PostgreSQL, which any number of processes may share.
 
-    `url` is a file's path, `sqlite:///FILE`, `postgresql://...` or libpq's `host=... dbname=...`.
-    With a `signing_key`, each run's head is signed, and a run that isn't is not read. What a dead
-    process owned is freed after `lease_seconds`. A database that is locked or away is waited for,
-    for `wait_seconds`. With `create=False`, a journal that doesn't exist is an error. Raises
-    `JournalError`, or `ConfigError` for a mistyped address.
+    It holds their runs, budgets and locks. A `with` block closes it.
+
+    Args:
+        url: A file's path, `sqlite:///FILE`, `postgresql://...` or libpq's `host=... dbname=...`.
+        signing_key: At least 16 random bytes. Each run is then signed, and an unsigned one is not
+            read.
+        lease_seconds: How long until what a dead process owned is freed.
+        wait_seconds: How long to wait for a database that is locked or unreachable.
+        create: Whether to create the journal if it does not exist.
+
+    Raises:
+        ConfigError: The address or a setting is invalid.
+        JournalError: The database cannot be opened, or has no journal and `create` is false.
     """
 
     durable = True
@@ -115,7 +123,7 @@ class SqlJournal(aif.Journal):
         self._database.close()
 
     def find(self, run_id: str) -> RunLog | None:
-        """Raises `TamperedError` unless the run is as it was written."""
+        """Return a run's log, or `None`. Raises `TamperedError` if its record was altered."""
         return self._ownership.find(run_id) if run_id.isprintable() else None
 
     def runs(
@@ -151,9 +159,13 @@ class SqlJournal(aif.Journal):
         self._scrub()
 
     def erase_before(self, time: float) -> int:
-        """Erase the content of every run that ended before this Unix time, and count them.
+        """Erase the content of every run that ended before this Unix time.
 
-        A run that was tampered with is kept as evidence. Its error is raised after the rest.
+        Returns:
+            How many runs were erased. One with an effect that is still unknown is left.
+
+        Raises:
+            TamperedError: A run was altered, and is kept as evidence. The rest were erased first.
         """
         erased, failure = 0, None
         for run_id in self._listing.erasable(time):
@@ -217,7 +229,7 @@ class SqlJournal(aif.Journal):
         return self._account(budget.name)
 
     def credit(self, budget: aif.Budget, picos: int) -> None:
-        """Storing the event is what credits the budget, so that it happens exactly once."""
+        """Do nothing: storing the event credits the budget, so that it happens exactly once."""
 
     def request_cancel(self, log: RunLog, by: str) -> AbstractContextManager[object]:
         return self._ownership.request_cancel(log, by)
@@ -237,7 +249,7 @@ class SqlJournal(aif.Journal):
         self._eventually(GIVE_UP_EFFECT, {"effect": effect_id})
 
     def unblock(self, log: RunLog, guard: str, effect_id: str) -> None:
-        """Storing the effect's result is what lifts its own block, as `amending` ends."""
+        """Lift a failed effect's block. Any other is lifted when the effect's result is stored."""
         if guard.startswith(FAILED):
             self._eventually(END_EFFECT.where(effects.c.owner.is_(None)), {"effect": effect_id})
 

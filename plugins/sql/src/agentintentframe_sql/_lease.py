@@ -1,7 +1,11 @@
-"""This process's lease. Every run, hold and lock that it owns lasts exactly as long.
+"""This process's lease. Every run, reservation and lock that it owns lasts only as long.
 
-A lease that has expired is never renewed: others may already have acted on that. The process takes
-a new one, and whatever the old one owned can start nothing more.
+Invariants:
+- Expiry is judged by the database's clock. A thread renews the lease four times in each term.
+- An expired lease is never renewed, since others may have acted on its expiry. The process takes a
+  new one, and whatever the old one owned can start nothing more.
+- An expired lease's reservations are charged in full, since their calls may have been billed.
+- A release that fails is tried again, in order, or a live lease would keep the thing for ever.
 """
 
 from __future__ import annotations

@@ -1,7 +1,12 @@
 """Who may write to a run: one process at a time, for the run and all that is nested in it.
 
-Within that process there is one log for each run, as in the in-memory journal. One caller may walk
-it, while others amend it with an approval or a late result.
+Invariants:
+- A process owns a root run through a `Claim`, which it can take only if no live lease has the run.
+- Each claim has a new id, stored in the `tenure` column. A write under any other id is `Fenced`.
+- A claim that is lost stays lost. Its log writes nothing more, and later readers get a fresh one.
+- Taking over a run reads it afresh, and recovers what its last owner left in flight.
+- Within a process there is one log for each run. One caller may run it, while others amend it with
+  an approval or a late result. The claim is given up when the last of them has finished.
 """
 
 from __future__ import annotations

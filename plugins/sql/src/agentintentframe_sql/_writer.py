@@ -1,4 +1,13 @@
-"""Append a run's new events, with those of the runs nested in it, in one transaction."""
+"""Append a run's new events, with those of the runs nested in it.
+
+Invariants:
+- One transaction stores the events, their content, and their changes to effects and budgets.
+- It commits only if the root still has this claim's id, and each run the length that this process
+  last saw. Otherwise it raises `Fenced`, so no event is stored twice or by a former owner.
+- Events are only appended, each chained by hash to the one before. Erasure empties content alone.
+- A nested run is stored only with, or after, the event that names it.
+- A `Cursor` moves only after the commit.
+"""
 
 from __future__ import annotations
 
@@ -53,7 +62,10 @@ class Fenced(aif.JournalError):
 
 @dataclass(slots=True)
 class Claim:
-    """One spell of owning a run, under the lease `owner`. `walked` holds run ids."""
+    """One period of owning a run, under the lease `owner`. `id` goes in the `tenure` column.
+
+    `walked` has the ids of the runs that are being advanced, and `amenders` counts other writers.
+    """
 
     owner: str
     id: str = field(default_factory=lambda: os.urandom(8).hex())

@@ -20,10 +20,16 @@ Result = tuple[str, aif.Outcome]
 
 
 class Queue:
-    """The queue of the workers that have this runtime. Threads and tasks may share it.
+    """Submits runs to the workers that have the same runtime, and collects their outcomes.
 
-    `label`, by default $AIF_QUEUE, parts runtimes that differ only in code. Raises `ConfigError`
-    unless the journal is on PostgreSQL, and `JournalError` whenever that is away.
+    Threads and tasks may share it. Its methods raise `JournalError` if the database is unreachable.
+
+    Args:
+        runtime: The runtime, whose journal must be on PostgreSQL.
+        label: Tells apart runtimes that differ only in their code. The default is $AIF_QUEUE.
+
+    Raises:
+        ConfigError: The journal is not on PostgreSQL.
     """
 
     def __init__(self, runtime: aif.FrameRuntime, label: str | None = None) -> None:
@@ -46,6 +52,7 @@ class Queue:
         self.close()
 
     def close(self) -> None:
+        """Close the queue's own connections. Submitted runs go on."""
         self._deliveries.client.destroy()
 
     def submit(self, job: aif.Job | aif.RequestFrame) -> str:
@@ -56,6 +63,7 @@ class Queue:
         return self._enqueue(defer(_job(job), self.runtime))
 
     async def asubmit(self, job: aif.Job | aif.RequestFrame) -> str:
+        """The async form of `submit`."""
         return await asyncio.to_thread(self._enqueue, await adefer(_job(job), self.runtime))
 
     def results(self, run_ids: Iterable[str], timeout: float | None = None) -> Iterator[Result]:
@@ -76,6 +84,7 @@ class Queue:
     async def aresults(
         self, run_ids: Iterable[str] | AsyncIterable[str], timeout: float | None = None
     ) -> AsyncIterator[Result]:
+        """The async form of `results`, which also takes an async iterable of ids."""
         collection, ids = _Collection(self, run_ids, timeout), _in_turn(run_ids)
         while True:
             while collection.awaited.room and (run_id := await anext(ids, None)) is not None:

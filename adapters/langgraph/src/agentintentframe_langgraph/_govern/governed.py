@@ -38,11 +38,19 @@ def govern(
     routing_tools: Collection[str] = (),
     **options: Any,
 ) -> Any:
-    """The graph, with each call of it run under `frame`. `options` are those of `aif.Governor`.
+    """Wrap a graph so that each call of it is one run of `frame`.
 
-    `read_answer(state)` gives the text to check, for a state that doesn't end in a message.
-    `routing_tools` names tools with no side effects that the graph must always carry out itself,
-    such as handoffs. A call raises `aif.NotFulfilled` if it is refused or must wait.
+    A call raises `aif.NotFulfilled` if its run is refused or waits for a person.
+
+    Args:
+        graph: A compiled graph.
+        frame: The limits and criteria of every call.
+        read_answer: Gives the text to check, from a state that does not end in a message.
+        routing_tools: Tools with no side effects that the graph must run itself, such as handoffs.
+        **options: As for `aif.Governor`, such as `policy`, `budget`, `journal` and `mode`.
+
+    Raises:
+        ConfigError: The graph or an option cannot be governed.
     """
     graph, governor = require_compiled(graph, "What govern takes"), aif.Governor(frame, **options)
     if not (read_answer is None or callable(read_answer)):

@@ -23,8 +23,9 @@ class RunManifest(Manifest):
 
 
 class EvidenceFolder:
-    """Enter it before the run, so that a folder that cannot be used costs nothing.
+    """A folder to which one run's evidence is written, signed if there is a `signing_key`.
 
+    Enter it with `with` before the run, so that a folder that cannot be used costs nothing.
     Entering raises `ConfigError` if the folder holds evidence, whole or not, or is being written.
     """
 
@@ -42,10 +43,11 @@ class EvidenceFolder:
             (self.path / TRACE).parent.rmdir()
 
     def write_run(self, journal: aif.Journal, run_id: str) -> PipelineResult:
-        """The evidence of a single frame's run, as it stands in the journal."""
+        """Write the evidence of a single frame's run, as it stands in the journal."""
         return self.write(trace_of_frame(journal, run_id))
 
     def write(self, trace: RunTrace) -> PipelineResult:
+        """Write a trace, the result derived from it and the manifest, and return the result."""
         result, files = derive(trace), {}
         # Offline work is done again sooner than a disk is flushed, and the hashes show any loss.
         flush = trace.kind == "frame" or uses_network(trace.config)

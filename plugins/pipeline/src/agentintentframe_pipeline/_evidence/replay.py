@@ -26,10 +26,11 @@ _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticErro
 
 @dataclass(slots=True)
 class ReplayReport:
-    """`result` is the one derived from the trace, if the evidence has no `problems`.
+    """What `replay` found in a folder of evidence.
 
-    `could_differ` says why running the work again might give another answer; it is no fault. A
-    batch has a report in `runs` for each input that was run, and lists the others in `not_run`.
+    `result` is the one derived from the trace, if the evidence has no `problems`. `could_differ`
+    says why running the work again might give another answer; it is no fault. A batch has a report
+    in `runs` for each input that was run, and lists the others in `not_run`.
     """
 
     folder: str
@@ -42,9 +43,11 @@ class ReplayReport:
 
     @property
     def ok(self) -> bool:
+        """Whether no problem was found, here or in any run of a batch."""
         return not self.problems and all(run.ok for run in self.runs)
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the report as plain JSON data."""
         return {
             "folder": self.folder,
             "ok": self.ok,

@@ -95,6 +95,7 @@ class PipelineResult(Record):
 
     @property
     def passed(self) -> bool:
+        """Whether the verdict is "pass"."""
         return self.verdict == "pass"
 
 

@@ -44,6 +44,7 @@ class LocalExecutor:
         self.models = (aif.ModelSpec(name, name, list_price=_free),)
 
     def execute(self, invocation: aif.Invocation) -> aif.Completion:
+        """Call the function, recorded as a model call that costs nothing, and return its answer."""
         frame, model = invocation.frame, self.models[0]
         source, *draft = (artifact.text for artifact in invocation.view.artifacts)
         goal = str(frame.inputs.get("goal", frame.objective))

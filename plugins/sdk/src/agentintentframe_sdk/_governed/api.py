@@ -30,9 +30,11 @@ class SdkApi(ABC):
         return body
 
     def turns(self, body: Json) -> list[Json]:
+        """Return the turns of the conversation in a request's body."""
         return list(body[self.conversation])
 
     def extended(self, turns: list[Json], more: list[Json]) -> list[Json]:
+        """Return the conversation with `more` turns added."""
         return turns + more
 
     @abstractmethod
