@@ -18,7 +18,9 @@ API_GROUPS = {
     "[The runtime](runtime.md)": "_runtime _lifecycle _executors _batch _codes",
     "[Checks](checks.md)": "_checks _tokens agentintentframe_checks",
     "[Tools](tools.md) and [policy](policy.md)": "_tools _policy",
-    "[Records](journal.md), [budgets](budgets.md) and [replay](replay.md)": "_journal _replay",
+    "[Records](journal.md), [budgets](budgets.md) and [replay](replay.md)": (
+        "_journal agentintentframe_replay"
+    ),
     "[Models and plugins](plugins.md)": "_models _gate _plugins agentintentframe_sdk",
     "[Governing existing code](govern.md)": "_govern",
     "Errors": "_errors",

@@ -11,6 +11,7 @@ from typing import Any
 import pytest
 
 import agentintentframe as aif
+from agentintentframe_replay import replay
 
 from ._driver import Driver
 from ._journals import normalised
@@ -73,7 +74,7 @@ class JournalSuite(Suite):
         assert outcome.fulfilled, outcome
         stored: Any = self._view().outcome(outcome.run_id)
         assert (stored.to_dict(), stored.history) == (outcome.to_dict(), outcome.history)
-        assert aif.replay(self._view(), outcome.run_id).problems == []
+        assert replay(self._view(), outcome.run_id).problems == []
 
     def test_its_events_are_the_ones_that_happened_and_hold_no_content(
         self, driver: Driver

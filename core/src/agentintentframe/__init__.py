@@ -73,6 +73,7 @@ from ._tools.tool import Tool, ToolRegistry, plain_name
 
 if TYPE_CHECKING:
     from agentintentframe_checks import find_patterns, unsupported_figures
+    from agentintentframe_replay import Replay, WhatIf, replay, what_if
     from agentintentframe_sdk import listed_price, provider_error
 
     from ._batch.job import Job
@@ -83,8 +84,6 @@ if TYPE_CHECKING:
     from ._lifecycle.preview import Preview
     from ._lifecycle.staged import StagedRun
     from ._models.price_file import load_prices
-    from ._replay.replay import Replay, replay
-    from ._replay.what_if import WhatIf, what_if
     from ._tools.decorator import tool
 else:
     # Most programs never use these, so they load on first use.
@@ -99,16 +98,16 @@ else:
         "Ledger": "_journal.ledger",
         "StagedRun": "_lifecycle.staged",
         "Preview": "_lifecycle.preview",
-        "Replay": "_replay.replay",
-        "replay": "_replay.replay",
-        "WhatIf": "_replay.what_if",
-        "what_if": "_replay.what_if",
         "tool": "_tools.decorator",
     }
     # Names that another distribution provides, each with the extra that installs it.
     _ELSEWHERE = {
         "find_patterns": "checks",
         "unsupported_figures": "checks",
+        "Replay": "replay",
+        "replay": "replay",
+        "WhatIf": "replay",
+        "what_if": "replay",
         "listed_price": "sdk",
         "provider_error": "sdk",
     }

@@ -7,6 +7,8 @@ import click
 
 import agentintentframe as aif
 from agentintentframe.storage import outcome_of
+from agentintentframe_replay import Replay
+from agentintentframe_replay import replay as replay_run
 
 from ._commands import installed, load_command
 from ._errors import Exit, Misuse, without_passwords
@@ -54,10 +56,10 @@ def replay(run: str, journal_url: str | None, app: str | None, as_json: bool) ->
     return Exit.OK if report.ok else Exit.REFUSED
 
 
-def _replay_run(run: str, journal_url: str | None, app: str | None) -> aif.Replay:
+def _replay_run(run: str, journal_url: str | None, app: str | None) -> Replay:
     with open_journal(journal_url, app) as journal, user_code():
         try:
-            report = aif.replay(journal, run_id := full_id(journal, run))
+            report = replay_run(journal, run_id := full_id(journal, run))
             if report.outcome is not None:
                 report.outcome = outcome_of(view_of(journal.require(run_id), "approver").log)
             return report
@@ -76,7 +78,7 @@ def _replay_folder(path: str, as_json: bool) -> int:
     return status if isinstance(status, int) else Exit.OK
 
 
-def _show(report: aif.Replay) -> None:
+def _show(report: Replay) -> None:
     say_row("run", report.run_id, wrap=False)
     if (outcome := report.outcome) is not None:
         usage = outcome.usage

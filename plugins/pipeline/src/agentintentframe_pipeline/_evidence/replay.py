@@ -11,6 +11,7 @@ from typing import Any
 import agentintentframe as aif
 from agentintentframe import records
 from agentintentframe.storage import Heading, RunLog
+from agentintentframe_replay import replay as replay_run
 
 from .._control.transitions import ForbiddenTransition
 from .._records import digest_of
@@ -145,7 +146,7 @@ def _lifecycle_faults(trace: RunTrace) -> list[str]:
     if len(family) != len(trace.runs):
         return ["The trace holds a run that is no part of the first."]
     journal.open(outermost)
-    return aif.replay(journal, outermost.run_id).problems
+    return replay_run(journal, outermost.run_id).problems
 
 
 def _differences(stored: Any, derived: Any, place: str) -> Iterator[str]:

@@ -6,16 +6,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Literal, NamedTuple
 
-from .._codes import Reason
-from .._errors import ConfigError
-from .._frames.frame import Criterion, RequestFrame
-from .._journal import records
-from .._policy.admission import unenforceable, violations
-from .._policy.decision import Identity
-from .._policy.policy import OrgPolicy
-from .._policy.terms import Terms
-from .criteria import Criteria
-from .timeline import RecordedRun, Step
+from agentintentframe import ConfigError, Identity, OrgPolicy, Reason, RequestFrame, records
+from agentintentframe.auditing import Criterion, Terms, unenforceable, violations
+
+from ._criteria import Criteria
+from ._timeline import RecordedRun, Step
 
 
 class Finding(NamedTuple):
@@ -178,8 +173,8 @@ class Trial:
         dropped = failed & (old.arguments.keys() - new.arguments.keys())
         changes = [f"failed {name}, which would not be checked" for name in sorted(dropped)]
         failing = failed - dropped
-        for name, results in new.judge(step, [n for n in altered if n not in unknown]).items():
-            failure = next((result for result in results if not result.passed), None)
+        for name, report in new.judge(step, [n for n in altered if n not in unknown]).items():
+            failure = next(iter(report.failures), None)
             if failure and name not in failed:
                 failing.add(name)
                 changes.insert(0, f"would fail {name}: {failure.finding}")

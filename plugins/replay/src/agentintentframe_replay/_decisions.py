@@ -5,13 +5,11 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-from .._gate.repeats import DOUBTS
-from .._journal import contents, records
-from .._policy.conditions import Scope
-from .._policy.decision import Decision, Identity, in_doubt
-from .._policy.policy import OrgPolicy
-from .._policy.rules import Rule, ToolPolicy
-from .timeline import RecordedRun
+from agentintentframe import Decision, Identity, OrgPolicy, records
+from agentintentframe.auditing import DOUBTS, Rule, in_doubt
+from agentintentframe.records import contents
+
+from ._timeline import RecordedRun
 
 _MOST_UNRECORDED = 8  # in one rule; each doubles the cases to try
 _INCOMPARABLE = object()
@@ -80,7 +78,7 @@ def least_decision(
         else:
             settled.append(rule)
     if wanted:
-        rest = ToolPolicy.model_construct(action=entry.action, rules=tuple(settled))
+        rest = entry.model_construct(action=entry.action, rules=tuple(settled))
         decision = _with_doubts(rest.decide(name, scope), record)
     return decision, sorted(set(wanted))
 
@@ -96,7 +94,7 @@ def _lacks(facts: Any, field: str) -> bool:
     return False
 
 
-def _hinges(rule: Rule, scope: Scope, fields: list[str]) -> bool:
+def _hinges(rule: Rule, scope: tuple[Any, ...], fields: list[str]) -> bool:
     """A comparison with an absent fact is unknown already, but `missing` must see both cases."""
     if len(fields) > _MOST_UNRECORDED:
         return True

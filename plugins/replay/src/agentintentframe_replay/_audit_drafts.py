@@ -4,18 +4,22 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from .._checks.assessment import NO_ASSESSMENT, split_assessment
-from .._checks.check import find_check
-from .._checks.json_finder import extract_json
-from .._checks.validator import revised_since
-from .._errors import ConfigError
-from .._gate.replies import is_cut_off
-from .._journal import contents, records
-from .._models.completion import Completion
-from .._models.messages import ModelResponse
-from .._tokens import encodable
-from .criteria import OWN_VERDICTS, Criteria
-from .timeline import RecordedRun, Step
+from agentintentframe import (
+    Completion,
+    ConfigError,
+    ModelResponse,
+    SelfAssessment,
+    extract_json,
+    records,
+    split_assessment,
+)
+from agentintentframe.auditing import encodable, find_check, is_cut_off, revised_since
+from agentintentframe.records import contents
+
+from ._criteria import OWN_VERDICTS, Criteria
+from ._timeline import RecordedRun, Step
+
+_UNRATED = SelfAssessment(0.0, (), reported=False)
 
 
 class DraftAudit:
@@ -37,7 +41,7 @@ class DraftAudit:
             case records.ModelCall(content=contents.Exchange(response=ModelResponse() as reply)):
                 self._replies[record.attempt] = reply
             case records.Validate(interim=True):
-                self._passed[record.attempt] = contents.Draft(draft="", assessment=NO_ASSESSMENT)
+                self._passed[record.attempt] = contents.Draft(draft="", assessment=_UNRATED)
             case records.Validate() if record.signal != "stopped":
                 yield from self._verdicts(step, record)
             case records.Handoff():
@@ -107,8 +111,8 @@ class DraftAudit:
         for why in criteria.absent.values():
             self._note(f"{why}, so its verdicts are taken from the record")
         names = [n for n in criteria.arguments if n in recorded and n not in criteria.absent]
-        for name, results in criteria.judge(step, names).items():
-            if [result.passed for result in results] == recorded[name]:
+        for name, report in criteria.judge(step, names).items():
+            if [result.passed for result in report.results] == recorded[name]:
                 continue
             words = f"{name} now gives another verdict on the draft of attempt {record.attempt}"
             if name in criteria.custom:

@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from .._codes import CODES
-from .._journal import records
-from .._lifecycle.transitions import FIRST_STAGE, FROM_OUTSIDE, TRANSITIONS
-from .._policy.admission import violations
-from .audit_calls import CallAudit
-from .audit_costs import CostAudit
-from .audit_drafts import DraftAudit
-from .timeline import RecordedRun, Step
+from agentintentframe import TRANSITIONS, records
+from agentintentframe.auditing import FROM_OUTSIDE, refused_at, violations
+
+from ._audit_calls import CallAudit
+from ._audit_costs import CostAudit
+from ._audit_drafts import DraftAudit
+from ._timeline import RecordedRun, Step
 
 Place = tuple[str, int]  # a stage, and its attempt
 _CAUSES = {"CANCELLED": "cancelled", "RUN_LAPSED": "lapsed", "EFFECT_UNKNOWN": "effect unknown"}
@@ -23,7 +22,7 @@ class Audit:
         self._run = run
         self._drafts = DraftAudit(run, note)
         self._parts = (self._drafts, CostAudit(run, note), CallAudit(run))
-        self._next: Place | None = (FIRST_STAGE, 1)
+        self._next: Place | None = (records.Admit.kind, 1)
         self._ended = False
         self._ways: defaultdict[Place, set[Place]] = defaultdict(set)
         self._earlier_ways: dict[Place, set[Place]] = {}
@@ -33,7 +32,7 @@ class Audit:
             case records.RunResumed():
                 if self._ended:
                     yield "the run was resumed after it had ended"
-                self._next = (FIRST_STAGE, 1)
+                self._next = (records.Admit.kind, 1)
                 self._earlier_ways = {place: set(ways) for place, ways in self._ways.items()}
             case records.ModelReserved() | records.EffectStarted() if self._ended:
                 yield "a call was started after the run had ended"
@@ -94,7 +93,7 @@ class Audit:
         codes = list(dict.fromkeys(reason.code for reason in record.reasons))
         before = next(reversed(self._run.state.stages), None)
         found = before.violations if isinstance(before, records.Admit) else None
-        if ([*record.codes], record.refused_at) != (codes, CODES[codes[0]].refused_at):
+        if ([*record.codes], record.refused_at) != (codes, refused_at(codes[0])):
             yield f"the codes of {record.kind} are not those of its reasons"
         elif isinstance(record, records.Refuse) and found is not None and [*found] != codes:
             yield "the refusal gives other codes than admission did"

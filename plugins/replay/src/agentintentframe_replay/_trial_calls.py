@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from .._gate.repeats import DOUBTS
-from .._journal import records
-from .._policy.decision import STRICTNESS
-from .decisions import Proposed, decide, gate_check_of, least_decision, proposal_of, rule_ids_of
-from .timeline import Step
-from .trial import Finding, Trial, cannot_tell, changed
+from agentintentframe import records
+from agentintentframe.auditing import DOUBTS
+
+from ._decisions import Proposed, decide, gate_check_of, least_decision, proposal_of, rule_ids_of
+from ._timeline import Step
+from ._trial import Finding, Trial, cannot_tell, changed
 
 _OF_EFFECTS_ONLY = ("repair", "repeat", "key", "lock", "unknown-effect")  # of the gate's checks
 _FATES = {"allow": "be allowed", "ask": "need approval", "deny": "be denied"}
@@ -93,7 +93,8 @@ class CallTrial:
                 del self._shown[call]  # it works once, even if the effect never starts
         elif action == "ask" and recorded == "ask":
             self._shown[call] = question, rules
-        if unrecorded and action != "deny" and STRICTNESS[action] <= STRICTNESS[recorded]:
+        is_stricter = action == "deny" or (action, recorded) == ("ask", "allow")
+        if unrecorded and not is_stricter:
             words = f"hinges on {' and '.join(unrecorded)}, which was not recorded"
             yield cannot_tell(f"The decision on {name} {words}.", at=at)
         elif action != recorded:

@@ -3,19 +3,14 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from .._journal import records
-from .._journal.call_history import CallHistory
-from .._journal.log import RunLog
-from .._journal.state import RunState
-from .._policy.decision import Identity
-from .._policy.policy import OrgPolicy
-from .._policy.profiles import DispatchProfile
-from .._policy.terms import Terms, terms_for
-from .._tools.tool import Tool, ToolRegistry
+from agentintentframe import DispatchProfile, Identity, OrgPolicy, Tool, ToolRegistry, records
+from agentintentframe.auditing import CallHistory, Terms, terms_for
+from agentintentframe.records import RunState
+from agentintentframe.storage import RunLog
 
 # What reading a record whose events do not fit together can raise.
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, AssertionError)
@@ -56,10 +51,6 @@ class RecordedRun:
     def lineage(self) -> list[RecordedRun]:
         """Not stored: a cycle would keep each run's content in memory until a collection."""
         return [self, *self.parent.lineage] if self.parent else [self]
-
-    @property
-    def artifacts(self) -> Mapping[str, str]:
-        return self.state.artifacts.artifacts if self.state.artifacts else {}
 
     def is_within(self, run_id: str) -> bool:
         return any(run.log.run_id == run_id for run in self.lineage)

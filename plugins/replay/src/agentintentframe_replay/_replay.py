@@ -4,14 +4,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from .._errors import ConfigError, JournalError
-from .._journal.journal import Journal
-from .._journal.log import RunLog
-from .._journal.outcomes import Outcome, outcome_of
-from .._journal.records import Handoff
-from .._journal.state import UNFINISHED
-from .audit import Audit
-from .timeline import MALFORMED, RecordedRun, timeline
+from agentintentframe import ConfigError, Journal, JournalError, Outcome
+from agentintentframe.records import Handoff
+from agentintentframe.storage import ENDED, RunLog, outcome_of
+
+from ._audit import Audit
+from ._timeline import MALFORMED, RecordedRun, timeline
 
 
 @dataclass(slots=True)
@@ -98,8 +96,9 @@ def _audit(log: RunLog, report: Replay) -> None:
 
 def _conclude(log: RunLog, report: Replay) -> None:
     status = log.state.status
-    if status in (*UNFINISHED, "pending"):
+    if status not in ENDED:
         report.notes.append(f"The run has not ended: it is {status}.")
     erased_answer = isinstance(log.state.ending, Handoff) and log.state.answer is None
-    if report.ok and (status not in UNFINISHED or log.state.is_resumable) and not erased_answer:
+    has_outcome = status in (*ENDED, "pending") or log.state.is_resumable
+    if report.ok and has_outcome and not erased_answer:
         report.outcome = outcome_of(log)

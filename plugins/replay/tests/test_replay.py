@@ -7,6 +7,7 @@ import pydantic
 import pytest
 
 import agentintentframe as aif
+from agentintentframe.auditing import judge_again
 from agentintentframe.storage import recover
 
 DELEGATE = aif.ToolCall("delegate")
@@ -200,3 +201,9 @@ def test_misuse_raises(shop):
         aif.replay(shop.journal, outcome)
     with pytest.raises(aif.ConfigError, match=r"runtime\.journal"):
         aif.replay("runs.db", outcome.run_id)
+
+
+def test_judging_a_step_that_holds_no_draft_says_so(shop):
+    log = shop.journal.require(shop.run("Done.").run_id)
+    with pytest.raises(ValueError, match=r"Step 0 .* holds no draft"):
+        judge_again([], log, 0)

@@ -6,19 +6,24 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from .._checks.validator import bind_criteria
-from .._errors import ConfigError, JournalError, RunStateError
-from .._frames.frame import Criterion, RequestFrame
-from .._journal import records
-from .._journal.journal import Journal
-from .._journal.log import RunLog
-from .._policy.policy import OrgPolicy
-from .criteria import is_installed
-from .replay import require_id, require_journal
-from .timeline import MALFORMED, RecordedRun, Step, timeline
-from .trial import Finding, Trial, cannot_tell
-from .trial_calls import CallTrial
-from .trial_limits import LimitTrial
+from agentintentframe import (
+    ConfigError,
+    Journal,
+    JournalError,
+    OrgPolicy,
+    RequestFrame,
+    RunStateError,
+    records,
+)
+from agentintentframe.auditing import Criterion, bind_criteria
+from agentintentframe.storage import RunLog
+
+from ._criteria import is_installed
+from ._replay import require_id, require_journal
+from ._timeline import MALFORMED, RecordedRun, Step, timeline
+from ._trial import Finding, Trial, cannot_tell
+from ._trial_calls import CallTrial
+from ._trial_limits import LimitTrial
 
 
 @dataclass(slots=True)

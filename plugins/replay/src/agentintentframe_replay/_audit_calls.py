@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from .._journal import contents, records
-from .._tools.arguments import identity_of
-from .decisions import decide, gate_check_of
-from .timeline import RecordedRun, Step
+from agentintentframe import records
+from agentintentframe.auditing import identity_of
+from agentintentframe.records import contents
+
+from ._decisions import decide, gate_check_of
+from ._timeline import RecordedRun, Step
 
 _RECORDING_SECONDS = 1.0  # an approval is tested a moment before its use is recorded
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
-from .._journal import records
-from .._models.prices import cost_of, dollars, to_usd
-from .money import price_of
-from .timeline import RecordedRun, Step
+from agentintentframe import records
+from agentintentframe.auditing import cost_by_usage, dollars, to_usd
+
+from ._timeline import RecordedRun, Step
 
 
 class CostAudit:
@@ -39,8 +39,7 @@ class CostAudit:
 
     def _cost(self, call: records.ModelCall) -> Iterator[str]:
         held, size = self._run.reservation_of(call), (call.input_tokens, call.output_tokens)
-        price = price_of(call.picos_per_token)
-        cost = cost_of(price, *size, call.cached_tokens, call.cache_write_tokens)
+        cost = cost_by_usage(call)
         if call.estimated and size == (held.input_tokens, held.output_tokens):
             # With no usage from the provider, a call costs its whole reservation. A nominal price
             # is marked as estimated too, so the reply may have had just the reserved size.
@@ -56,4 +55,4 @@ class CostAudit:
 
 
 def _billed(record: records.Billed) -> list[object]:
-    return [getattr(record, name) for name in records.BILLED]
+    return [getattr(record, name) for name in records.Billed.__annotations__]

@@ -4,14 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from .._checks.assessment import NO_ASSESSMENT
-from .._checks.check import CheckContext, find_check
-from .._checks.validator import CheckResult, bind_criteria, judge
-from .._errors import ConfigError
-from .._frames.frame import Criterion, RequestFrame
-from .._journal.records import Validate
-from .._journal.tool_calls import CallsOnRecord
-from .timeline import Step
+from agentintentframe import ConfigError, RequestFrame, ValidationReport
+from agentintentframe.auditing import Criterion, bind_criteria, find_check, judge_again
+
+from ._timeline import Step
 
 # Verdicts that the runtime adds by itself, whatever the criteria.
 OWN_VERDICTS = ("not_truncated", "not_empty")
@@ -57,18 +53,13 @@ class Criteria:
         self.wording = {(bound.requirement.prose, bound.advertised) for bound in self.bound}
         self.rated = {bound.name for bound in self.bound if bound.check.needs_assessment}
 
-    def judge(self, step: Step, names: Collection[str]) -> dict[str, list[CheckResult]]:
+    def judge(self, step: Step, names: Collection[str]) -> dict[str, ValidationReport]:
         """The verdicts of these checks on a `validate` step's draft."""
         if not names:
             return {}
-        record = step.record
-        assert isinstance(record, Validate)
-        assert record.content is not None
-        draft, assessment = record.content.draft, record.content.assessment or NO_ASSESSMENT
-        calls = CallsOnRecord(step.run.log, record.attempt, step.number)
-        ctx = CheckContext(draft, assessment, dict(step.run.artifacts), None, calls)
+        # A parser sets `ctx.data`, which the others may read.
+        wanted = [b for b in self.bound if b.name in names or b.name in self.parsers]
         results = defaultdict(list)
-        for bound in self.bound:
-            if bound.name in names or bound.name in self.parsers:  # it sets `ctx.data`
-                results[bound.name].append(judge(bound, ctx))
-        return {name: results[name] for name in names}
+        for result in judge_again(wanted, step.run.log, step.number):
+            results[result.check].append(result)
+        return {name: ValidationReport(results[name]) for name in names}

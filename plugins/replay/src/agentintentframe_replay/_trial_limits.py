@@ -5,16 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from .._bounds import MAX_INPUT_CHARS
-from .._checks.assessment import ASSESSMENT_SUFFIX
-from .._gate.replies import is_cut_off
-from .._journal import records
-from .._models.completion import Completion
-from .._models.prices import dollars, to_picos, worst_cost_of
-from .._tokens import byte_length, count_tokens
-from .money import price_of
-from .timeline import Step
-from .trial import Finding, Side, Trial, cannot_tell, changed
+from agentintentframe import ASSESSMENT_SUFFIX, Completion, count_tokens, records
+from agentintentframe.auditing import (
+    MAX_INPUT_CHARS,
+    dollars,
+    is_cut_off,
+    reservation_for,
+    to_picos,
+)
+
+from ._timeline import Step
+from ._trial import Finding, Side, Trial, cannot_tell, changed
 
 # The steps that a run past its deadline would not have reached as they are.
 _TIMED = (
@@ -152,7 +153,7 @@ class LimitTrial:
         if bool(old.rated) != bool(new.rated):
             words.append(ASSESSMENT_SUFFIX)
         # Once as a requirement, and once more as a correction.
-        return sum(2 * (byte_length(text) + _FRAMING) for text in words)
+        return sum(2 * (len(text.encode("utf-8", "surrogatepass")) + _FRAMING) for text in words)
 
     def _supposed(
         self, picos: int, tokens: int, call: records.ModelCall | None
@@ -162,16 +163,15 @@ class LimitTrial:
         countable = self._trial.run.admission.counts_tokens
         if old == new and not reworded and not countable:
             return picos, picos
-        price = price_of(call.picos_per_token if call else None)
-        if worst_cost_of(price, tokens, old) != picos:  # no rates, a tier, or a cap of its own
+        if reservation_for(call, tokens, old) != picos:  # no rates, a tier, or a cap of its own
             # Whatever the rates, it changes at most in proportion to the cap.
             least, most = min(picos, picos * new // old), max(picos, -(-picos * new // old))
             return 0 if reworded or countable else least, math.inf if reworded else most
         # A provider's own count may stand in for the bound on a call that would not fit.
         fewest = min(tokens, call.input_tokens) if call and countable else tokens
         return (
-            worst_cost_of(price, max(0, fewest - reworded), new),
-            worst_cost_of(price, tokens + reworded, new),
+            reservation_for(call, max(0, fewest - reworded), new),
+            reservation_for(call, tokens + reworded, new),
         )
 
     def _reserve(self, held: records.ModelReserved) -> Iterator[Finding]:
@@ -203,10 +203,9 @@ class LimitTrial:
         cost, (old, new), doubt = call.cost_picos, self._caps, 0
         held = self._trial.run.reservation_of(call)
         if self._trial.new.limited and ((reworded := self._reworded()) or old != new):
-            price = price_of(call.picos_per_token)
             # A call that reported no usage was charged its cap.
             recapped = abs(new - old) if call.estimated and call.output_tokens == old else 0
-            doubt = worst_cost_of(price, reworded, recapped)
+            doubt = reservation_for(call, reworded, recapped)
         for run in self._lineage:
             run._held.pop((self._trial.run.log.run_id, call.call), None)
             run._spent += cost
