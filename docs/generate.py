@@ -21,6 +21,7 @@ API_GROUPS = {
     "[Records](journal.md), [budgets](budgets.md) and [replay](replay.md)": (
         "_journal agentintentframe_replay"
     ),
+    "Reports on [events](runtime.md) and [prompts](frames.md)": "agentintentframe_reports",
     "[Models and plugins](plugins.md)": "_models _gate _plugins agentintentframe_sdk",
     "[Governing existing code](govern.md)": "_govern",
     "Errors": "_errors",
@@ -29,7 +30,10 @@ API_GROUPS = {
 VALUES = {
     "ASSESSMENT_SUFFIX": ("_checks", "The words that ask a model to rate its answer."),
     "DEFAULT_PROFILES": ("_policy", "The dispatch profile of each intent."),
-    "METRICS": ("_lifecycle", "The names of the totals that `InMemoryTelemetry` keeps."),
+    "METRICS": (
+        "agentintentframe_reports",
+        "The names of the totals that `InMemoryTelemetry` keeps.",
+    ),
     "Outcome": ("_journal", "A `ResultFrame`, a `RefusalFrame` or a `PendingFrame`."),
     "TRANSITIONS": ("_lifecycle", "For each stage, the stage that follows each signal."),
     "hookimpl": ("_plugins", "Marks a plugin's implementation of a hook."),

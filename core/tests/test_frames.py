@@ -173,16 +173,6 @@ def test_the_published_schema_is_current_and_takes_both_forms():
     assert not validator.is_valid(MINIMAL | {"limits": {"tokens": "many"}})
 
 
-def test_prompt_share_counts_only_what_a_prompt_may_read(ask):
-    plain = aif.prompt_share(ask().build())
-    hidden = aif.prompt_share(ask().min_confidence(0.75).limits(cost_usd=1).build())
-    shown = aif.prompt_share(ask().max_tokens(300).build())
-    assert plain["prompt_paths"] == hidden["prompt_paths"] == ["objective"]
-    assert plain["prompt_bytes"] == hidden["prompt_bytes"] == len('"Summarise the incident."')
-    assert hidden["total_sections"] == plain["total_sections"] + 2
-    assert "criteria.0.args.limit" in shown["prompt_paths"]
-
-
 def test_frames_that_share_a_criterion_cannot_change_one_another():
     def built(**args):
         return aif.request("a").objective("b").criterion("mine", **args).build()

@@ -12,6 +12,7 @@ import pytest
 
 import agentintentframe as aif
 from agentintentframe_replay import replay
+from agentintentframe_reports import InMemoryTelemetry
 
 from ._driver import Driver
 from ._journals import normalised
@@ -79,7 +80,7 @@ class JournalSuite(Suite):
     def test_its_events_are_the_ones_that_happened_and_hold_no_content(
         self, driver: Driver
     ) -> None:
-        heard = aif.InMemoryTelemetry()
+        heard = InMemoryTelemetry()
         runtime = self._runtime(self._refund(), answer := marker(), telemetry=heard)
         run_id = driver.execute(runtime, _frame()).run_id
         stored, happened = self._view().events(run_id), heard.for_trace(run_id)

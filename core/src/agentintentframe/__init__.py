@@ -48,7 +48,7 @@ from ._journal.status import RunInfo
 from ._journal.summary import Approval, Effect
 from ._lifecycle.artifacts import ArtifactStore, CallableArtifactStore, InMemoryArtifactStore
 from ._lifecycle.prompt import PromptBuilder
-from ._lifecycle.telemetry import METRICS, CallableTelemetry, InMemoryTelemetry, Telemetry
+from ._lifecycle.telemetry import CallableTelemetry, Telemetry
 from ._lifecycle.transitions import TRANSITIONS
 from ._models.completion import Completion
 from ._models.messages import (
@@ -74,10 +74,10 @@ from ._tools.tool import Tool, ToolRegistry, plain_name
 if TYPE_CHECKING:
     from agentintentframe_checks import find_patterns, unsupported_figures
     from agentintentframe_replay import Replay, WhatIf, replay, what_if
+    from agentintentframe_reports import METRICS, InMemoryTelemetry, prompt_share
     from agentintentframe_sdk import listed_price, provider_error
 
     from ._batch.job import Job
-    from ._frames.share import prompt_share
     from ._govern.governor import Governor, NotFulfilled
     from ._govern.watch import Watch
     from ._journal.ledger import Cost, Ledger
@@ -89,7 +89,6 @@ else:
     # Most programs never use these, so they load on first use.
     _LATE = {
         "Job": "_batch.job",
-        "prompt_share": "_frames.share",
         "load_prices": "_models.price_file",
         "Governor": "_govern.governor",
         "NotFulfilled": "_govern.governor",
@@ -108,6 +107,9 @@ else:
         "replay": "replay",
         "WhatIf": "replay",
         "what_if": "replay",
+        "METRICS": "reports",
+        "InMemoryTelemetry": "reports",
+        "prompt_share": "reports",
         "listed_price": "sdk",
         "provider_error": "sdk",
     }

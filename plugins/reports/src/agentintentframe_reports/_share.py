@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, TypedDict
 
-from .._tokens import byte_length
-from .frame import RequestFrame
+from agentintentframe import RequestFrame
 
 # The paths that a prompt's view is made from, besides advertised criteria.
 _READABLE = (
@@ -35,7 +34,7 @@ def prompt_share(frame: RequestFrame) -> PromptShare:
     Bytes are those of each leaf's JSON value. Sections are top-level members that hold a leaf.
     """
     sizes: dict[tuple[str | int, ...], int] = {
-        path: byte_length(json.dumps(value, ensure_ascii=False))
+        path: len(json.dumps(value, ensure_ascii=False).encode("utf-8", "surrogatepass"))
         for path, value in _leaves(frame.to_dict(), ())
     }
     readable = [path for path in sizes if _is_readable(frame, path)]
