@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 import agentintentframe as aif
-from agentintentframe_replay import WhatIf, what_if
 
 from ._documents import load_policy
 from ._errors import Exit, Misuse, without_passwords
@@ -70,7 +69,7 @@ def whatif(
             )
         with user_code():
             runs = chain([first], chosen)
-            stream = what_if(journal, policy=rules, criteria=checks, runs=runs)
+            stream = aif.what_if(journal, policy=rules, criteria=checks, runs=runs)
         verdicts = _counted(stream, totals)
         if as_json:
             stream_json("runs", (v.to_dict() for v in verdicts), lambda: {"totals": totals})
@@ -91,7 +90,7 @@ def _criteria_of(data: Any) -> list[Any]:
     return list(aif.RequestFrame.from_dict(stand_in | members).criteria)
 
 
-def _counted(stream: Iterator[WhatIf], totals: dict[str, int]) -> Iterator[WhatIf]:
+def _counted(stream: Iterator[aif.WhatIf], totals: dict[str, int]) -> Iterator[aif.WhatIf]:
     while True:
         with user_code():  # a check may print, and the results go out between checks
             verdict = next(stream, None)
@@ -104,7 +103,7 @@ def _counted(stream: Iterator[WhatIf], totals: dict[str, int]) -> Iterator[WhatI
         yield verdict
 
 
-def _show(verdicts: Iterator[WhatIf], totals: dict[str, int]) -> None:
+def _show(verdicts: Iterator[aif.WhatIf], totals: dict[str, int]) -> None:
     for found in verdicts:
         step = "" if found.step is None else f" at step {found.step}"
         why = "" if found.verdict == "same" else f"{step}: {found.reason}"
