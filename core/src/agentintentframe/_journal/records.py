@@ -10,7 +10,7 @@ Fields have the names under which they are stored, and `entries.py` turns one fo
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, ClassVar, Literal, NotRequired, TypeVar, dataclass_transform
 
 from pydantic import Strict
@@ -35,7 +35,7 @@ def always(default: T) -> T:
 
 @dataclass_transform(kw_only_default=True, field_specifiers=(field, always))
 def _record(cls: type[R]) -> type[R]:
-    made = dataclass(slots=True, kw_only=True, eq=False)(cls)
+    made = dataclass(slots=True, kw_only=True, eq=False, repr=False)(cls)
     if "kind" in vars(made):
         KINDS[made.kind] = made
     return made
@@ -50,8 +50,12 @@ class Record:
 
     kind: ClassVar[str]
     at: float = 0.0
-    content: Any = field(default=None, repr=False)
-    extra: tuple[dict[str, Any], dict[str, Any]] | None = field(default=None, repr=False)
+    content: Any = None
+    extra: tuple[dict[str, Any], dict[str, Any]] | None = None
+
+    def __repr__(self) -> str:
+        names = (member.name for member in fields(self) if member.name not in ("content", "extra"))
+        return f"{type(self).__name__}({', '.join(f'{n}={getattr(self, n)!r}' for n in names)})"
 
 
 @_record
@@ -360,7 +364,7 @@ class Suspend(Unfulfilled):
 
 @_record
 class ModelReserved(Record):
-    """The worst case of a call is held, and the call is about to leave."""
+    """The worst cost of a model call is held, and the call is about to leave."""
 
     kind = "model_reserved"
     call: Count
@@ -397,7 +401,7 @@ BILLED = tuple(Billed.__annotations__)
 
 @_record
 class ModelCall(Billed):
-    """A call is over. `failure` is its code if it got no reply, "ABANDONED" or "LOST" in a crash.
+    """A model call is over. With no reply, `failure` is a code, "ABANDONED", or "LOST" in a crash.
 
     `picos_per_token` has the rates for input, output, cached and cache-written tokens.
     """
@@ -430,7 +434,7 @@ class ChargeWrittenOff(Billed):
 
 @_record
 class ToolDecided(Record):
-    """A call was allowed, denied or put to a person. It may be decided again after a resume.
+    """A tool call was allowed, denied or put to a person. A resume may decide it again.
 
     `tool` is "(unknown)" for a name that the model made up, since that name is the model's text.
     """
