@@ -28,6 +28,7 @@ class InMemoryTelemetry:
         self._totals: dict[str, dict[str, int]] = {}
 
     def emit(self, event: Event) -> None:
+        """Keep the event, and add it to the totals."""
         with self._lock:
             self._runs.setdefault(event.run_id, []).append(event)
             if len(self._runs) > self._max_runs:
