@@ -11,8 +11,9 @@ PACKAGES = sorted(
     for folder in ("core", "plugins/*", "adapters/*")
     for found in ROOT.glob(f"{folder}/src/*/__init__.py")
 )
-MODULES = [f"agentintentframe.{name}" for name in ("checking", "forks", "records", "storage")]
-KNOWN_GAPS = {"Replay.ok", "Replay.to_dict", "WhatIf.to_dict"}
+MODULES = [
+    f"agentintentframe.{name}" for name in ("auditing", "checking", "forks", "records", "storage")
+]
 MEMBERS = (property, cached_property, classmethod, staticmethod)
 
 
@@ -41,4 +42,4 @@ def test_every_public_name_method_and_property_has_a_docstring(module_name):
             missing.update(undocumented_in(value))
         elif inspect.isfunction(value) and is_ours(value) and not value.__doc__:
             missing.add(name)
-    assert sorted(missing - KNOWN_GAPS) == []
+    assert sorted(missing) == []

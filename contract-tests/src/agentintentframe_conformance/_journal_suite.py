@@ -11,6 +11,8 @@ from typing import Any
 import pytest
 
 import agentintentframe as aif
+from agentintentframe_replay import replay
+from agentintentframe_reports import InMemoryTelemetry
 
 from ._driver import Driver
 from ._journals import normalised
@@ -73,12 +75,12 @@ class JournalSuite(Suite):
         assert outcome.fulfilled, outcome
         stored: Any = self._view().outcome(outcome.run_id)
         assert (stored.to_dict(), stored.history) == (outcome.to_dict(), outcome.history)
-        assert aif.replay(self._view(), outcome.run_id).problems == []
+        assert replay(self._view(), outcome.run_id).problems == []
 
     def test_its_events_are_the_ones_that_happened_and_hold_no_content(
         self, driver: Driver
     ) -> None:
-        heard = aif.InMemoryTelemetry()
+        heard = InMemoryTelemetry()
         runtime = self._runtime(self._refund(), answer := marker(), telemetry=heard)
         run_id = driver.execute(runtime, _frame()).run_id
         stored, happened = self._view().events(run_id), heard.for_trace(run_id)

@@ -84,11 +84,6 @@ class ApprovalState:
         """Whether its time ran out before it was answered, or before the approval was used."""
         return self.status in ("open", "approved") and time.time() > self.question.expires_at
 
-    @property
-    def is_awaited(self) -> bool:
-        """Whether a person can still answer it."""
-        return self.status == "open" and not self.has_expired
-
 
 Activity = ToolCallState | EffectState | ApprovalState | r.NestedRun | r.CallsRecalled
 

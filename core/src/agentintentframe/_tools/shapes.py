@@ -40,7 +40,7 @@ def values_in(shape: Shape) -> list[Any] | None:
 
 def format_in(shape: Shape) -> str | None:
     """From release 2.14, pydantic writes a `Decimal` as a number or any text, in that order."""
-    first, second, *_ = [*shape.get("anyOf", ()), None, None]
+    first, second = [*shape.get("anyOf", ()), None, None][:2]
     is_decimal = str(shape.get("pattern")).startswith(_DECIMAL_PATTERN) or (
         isinstance(first, dict) and first.get("type") == "number" and second == {"type": "string"}
     )
