@@ -132,3 +132,50 @@ def test_a_call_is_closed_once(desk, framework):
 
     outcome = desk.execute(framework(work))
     assert (outcome.fulfilled, [effect.result for effect in outcome.effects]) == (True, ["Paid."])
+
+
+def test_the_gates_own_call_on_the_same_thing_is_denied_without_waiting(desk):
+    def execute(invocation):
+        call = invocation.gate.open_tool_call(desk.refund())
+        invocation.gate.call_tool(desk.refund(5))
+        call.close("Paid.")
+        return aif.Completion("Done.")
+
+    runtime = desk.runtime(executor=desk.OwnLoop(execute), refund=desk.refund_tool(key="order_id"))
+    assert (desk.verdicts(desk.execute(runtime)), desk.paid) == (["allow", "deny gate:repeat"], [])
+
+
+def test_observe_mode_reports_a_call_that_repeats_an_open_one(desk, framework):
+    def work(open_call, close):
+        for call in [open_call(desk.refund()), open_call(desk.refund())]:
+            close(call, "Paid.")
+
+    outcome = desk.execute(framework(work, mode="observe"))
+    assert (outcome.would_block, desk.statuses(outcome)) == (["TOOL_DENIED"], ["done", "done"])
+
+
+@pytest.mark.parametrize("tool", ["lookup", "email"])
+def test_a_late_result_puts_no_content_back_into_an_erased_run(desk, framework, tool):
+    opened = []
+    runtime = framework(lambda open_call, close: opened.append(open_call(desk.call(tool))))
+    outcome = desk.execute(runtime)
+    if outcome.status == "pending":
+        runtime.cancel(outcome.run_id, by="operator")
+    runtime.journal.erase(outcome.run_id)
+    opened[0].close("A secret.")
+    assert runtime.journal.content(outcome.run_id) == []
+    assert list(runtime.journal.inbox()) == []
+
+
+def test_what_a_running_tool_calls_is_not_asked_for_again_on_resume(desk, framework):
+    def work(open_call, close):
+        if isinstance(call := open_call(desk.call("email")), aif.OpenToolCall):
+            with call.running():
+                close(open_call(desk.refund(5, "A1")), "Paid.")
+            close(call, "Sent.")
+        for order in (desk.refund(150, "A2"), desk.refund(5, "A3")):
+            close(open_call(order), "Paid.")
+
+    runtime = framework(work, rules=desk.RULES[:1])
+    outcome = desk.approve_and_resume(runtime, desk.execute(runtime))
+    assert (outcome.codes, desk.statuses(outcome)) == ([], ["done"] * 4)

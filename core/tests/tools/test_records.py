@@ -1,6 +1,7 @@
 """Every event has a type, and a run's state depends on its records alone."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -70,3 +71,41 @@ def test_a_refusal_names_the_budget_that_ran_out_whatever_it_is_called(desk):
     own = desk.execute(desk.runtime("Done."), desk.ticket(cost_usd=0.01))
     assert shared.codes == own.codes == ["BUDGET_EXHAUSTED"]
     assert (shared.budget, own.budget) == (budget.name, None)
+
+
+@pytest.mark.parametrize("label", [None, 3, Path("models/small")])
+def test_a_run_whose_labels_are_not_text_can_be_read_back(one_desk, label):
+    def execute(invocation):
+        invocation.gate.note(label, {})
+        request = aif.ModelRequest(aif.ModelSpec(label, "test-model"), [])
+        call = invocation.gate.open_call(request, max_tokens=100.0, max_retries=0)
+        call.close(aif.ExecutorError("It is away.", transient=429))
+
+    runtime = one_desk.runtime(executor=one_desk.OwnLoop(execute))
+    log = runtime.journal.require(one_desk.execute(runtime).run_id)
+    stored = [(at, kind, json.loads(to_text(data)), None) for at, kind, data, _ in log.entries]
+    assert {"note", "model_call", "escalate"} < {entry[1] for entry in stored}
+    assert [entry_of(record_of(entry)) for entry in stored] == stored
+
+
+def test_a_running_effect_counts_in_the_totals_of_the_calls_that_it_makes(one_desk):
+    def pay(order_id, amount):
+        one_desk.paid.append(order_id)
+        if order_id == "A1":
+            with pytest.raises(aif.ToolDenied, match="total"):
+                refund(order_id="A2", amount=amount)
+
+    total = {"field": "run.sum.refund.amount", "op": ">", "value": 100}
+    rules = [{"id": "total", "when": total, "action": "deny", "reason": "Over the total."}]
+    refund = one_desk.refund_tool(pay)
+    runtime = one_desk.runtime(one_desk.refund(60), "Done.", refund=refund, rules=rules)
+    outcome = one_desk.execute(runtime)
+    assert (one_desk.paid, one_desk.verdicts(outcome)) == (["A1"], ["allow", "deny total"])
+    assert aif.replay(runtime.journal, outcome.run_id).problems == []
+
+
+@pytest.mark.parametrize("effects", ["refund", [{"tool": "refund", "args": {}}], [None]])
+def test_a_history_whose_effects_were_changed_is_refused_before_any_spend(one_desk, effects):
+    history = [{"role": "assistant", "content": "Paid.", "aif_effects": effects}]
+    with pytest.raises(aif.ConfigError, match="aif_effects"):
+        one_desk.execute(one_desk.runtime(one_desk.refund(), "Done."), history=history)

@@ -171,6 +171,7 @@ def loaded_check(name: str) -> Check | None:
 
 
 def find_check(name: str) -> Check:
+    """The check of that name. Raises `ConfigError` if none is registered or installed."""
     found = loaded_check(name)
     if found is None:
         try:

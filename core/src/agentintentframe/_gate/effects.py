@@ -60,14 +60,7 @@ class RunningEffect:
             in_flight,
         )
         self._id, self._place = effect_id_of(scope.log, call), len(scope.log.records)
-        self._start = records.EffectStarted(
-            effect=self._id,
-            call=call.number,
-            attempt=call.attempt,
-            tool=call.name,
-            handed_over=call.handed_over,
-            content=call.intent(),
-        )
+        self._start = start_of(scope.log, call)
         scope.log.append(self._start)
         self._try = scope.log.state.effects[self._id].tries
         in_flight.add(self)
@@ -127,6 +120,8 @@ class RunningEffect:
         """A person may have resolved the effect meanwhile, and the run may have acted on that."""
         self._in_flight.discard(self)
         effect = self._log.state.effects[self._id]
+        if self._log.state.is_erased:
+            result.content = None
         was_run_again = effect.tries > self._try
         if effect.is_open and not was_run_again:
             _settle(self._log, result)
@@ -140,6 +135,17 @@ class RunningEffect:
 
 
 _OF_A_RESULT = ("effect", "call", "attempt", "tool", "happened", "failed", "content")
+
+
+def start_of(log: RunLog, call: ProposedCall) -> records.EffectStarted:
+    return records.EffectStarted(
+        effect=effect_id_of(log, call),
+        call=call.number,
+        attempt=call.attempt,
+        tool=call.name,
+        handed_over=call.handed_over,
+        content=call.intent(),
+    )
 
 
 def settlement_of(
@@ -185,5 +191,5 @@ def _settle(log: RunLog, result: records.EffectSettled) -> None:
     log.size += len((content and content.text) or "")
     log.append(result)
     log.journal.unblock(log, guard, result.effect)
-    if result.failed:
+    if result.failed and guard:
         log.journal.block(log, FAILED + guard, result.effect)

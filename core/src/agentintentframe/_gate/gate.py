@@ -20,13 +20,14 @@ from .._models.messages import CallSettings, ModelRequest, ModelResponse, ToolCa
 from .._steps import Call, Callee, Pause, Steps, T, drive, up_to_pause
 from .._tools.arguments import InvalidArguments, plain_copy
 from .._tools.tool import Tool
+from .call_scope import CallScope, current_call
 from .model_door import ModelDoor, OwnSettings
 from .offers import NO_OFFERS, Offers
 from .open_call import OpenCall, OpenToolCall
 from .scope import RunScope
 
 if TYPE_CHECKING:
-    from .handlers import Finish
+    from .handlers import HandedOver
     from .tool_door import ToolDoor
 
 _CUT_OFF = "Not run: the reply was cut off."
@@ -268,20 +269,34 @@ class Gate:
         if isinstance(decided, ToolResult):
             self._remember([call], [decided])
             return decided
-        return OpenToolCall(partial(self._finish, call, decided), self._scope.services)
+        finish, running = (
+            partial(self._finish, call, decided),
+            partial(self._running, decided.number),
+        )
+        return OpenToolCall(finish, running, self._scope.services)
+
+    @contextmanager
+    def _running(self, number: int) -> Iterator[None]:
+        outer_gate = current_gate.set(self)
+        outer_call = current_call.set(CallScope(current_call.get(), self._scope, number))
+        try:
+            yield
+        finally:
+            current_call.reset(outer_call)
+            current_gate.reset(outer_gate)
 
     def _finish(
-        self, call: ToolCall, finish: Finish, value: Any, error: BaseException | None
+        self, call: ToolCall, opened: HandedOver, value: Any, error: BaseException | None
     ) -> Steps[ToolResult]:
         yield from ()  # as steps, a durable journal is written off the event loop
         with self._stopping_if_the_journal_fails():
-            result = finish(value, error)
+            result = opened.finish(value, error)
         self._remember([call], [result])
         return result
 
     def _decide(
         self, calls: Sequence[ToolCall], hand_over: bool
-    ) -> Steps[list[ToolResult | Finish]]:
+    ) -> Steps[list[ToolResult | HandedOver]]:
         if self.truncated and not (hand_over and self._scope.terms.observed):
             return [ToolResult(_CUT_OFF, is_error=True) for _ in calls]  # they may still look valid
         with self._stopping_if_the_journal_fails():

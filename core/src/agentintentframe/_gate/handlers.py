@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._copies import private_copy
 from .._interrupts import uninterrupted
@@ -16,8 +16,12 @@ from .proposed_call import ProposedCall
 from .results import take_result
 from .scope import RunScope
 
-# Takes the value or the error of a call that was handed over, and records it.
-Finish = Callable[[Any, BaseException | None], ToolResult]
+
+class HandedOver(NamedTuple):
+    """An allowed call that its caller runs. `finish` takes its value or its error."""
+
+    number: int
+    finish: Callable[[Any, BaseException | None], ToolResult]
 
 
 class Handlers:
@@ -30,7 +34,7 @@ class Handlers:
     def busy(self) -> bool:
         return bool(self._in_flight)
 
-    def read(self, tool: Tool, call: ProposedCall) -> Steps[ToolResult | Finish]:
+    def read(self, tool: Tool, call: ProposedCall) -> Steps[ToolResult | HandedOver]:
         def finish(value: Any, error: BaseException | None) -> ToolResult:
             if error is not None or self._latch.reason is not None:
                 self._latch.check()  # a nested run may be pending, and then this call is not over
@@ -40,14 +44,14 @@ class Handlers:
 
         self._latch.commit(self._log)
         if call.handed_over:
-            return finish
+            return HandedOver(call.number, finish)
         try:
             value = yield Call(handler_of(tool, call), (), self.arguments(tool, call))
         except Exception as error:
             return finish(None, error)
         return finish(value, None)
 
-    def act(self, tool: Tool, call: ProposedCall) -> Steps[ToolResult | Finish]:
+    def act(self, tool: Tool, call: ProposedCall) -> Steps[ToolResult | HandedOver]:
         def finish(value: Any, error: BaseException | None) -> ToolResult:
             result = effect.settle(value, error)
             if error is not None and not isinstance(error, Exception):
@@ -66,7 +70,7 @@ class Handlers:
         try:
             self._latch.commit(self._log)
             if call.handed_over:
-                return finish
+                return HandedOver(call.number, finish)
             value = yield step
         except BaseException as error:
             if not step.begun:
@@ -76,6 +80,8 @@ class Handlers:
         return finish(value, None)
 
     def record_return(self, call: ProposedCall, content: contents.Call) -> None:
+        if self._latch.closed:  # nothing depends on it, and the run may have been erased
+            return
         self._log.size += len(content.text or "")
         self._log.append(
             records.ToolReturned(

@@ -19,8 +19,8 @@ from .._steps import Call, Steps
 from .._tools.arguments import InvalidArguments
 from .._tools.tool import Tool
 from .call_scope import CallScope
-from .effects import effect_id_of, unknown_effect
-from .handlers import Finish, handler_of
+from .effects import effect_id_of, settlement_of, start_of, unknown_effect
+from .handlers import HandedOver, handler_of
 from .latch import Latch
 from .meter import DollarLimit, Meter, Reservation
 from .proposed_call import ProposedCall
@@ -106,13 +106,13 @@ class ObservingToolDoor(ToolDoor):
 
     def call_all(
         self, calls: Sequence[ToolCall], hand_over: bool = False
-    ) -> Steps[list[ToolResult | Finish]]:
-        results: list[ToolResult | Finish] = []
+    ) -> Steps[list[ToolResult | HandedOver]]:
+        results: list[ToolResult | HandedOver] = []
         for requested in calls:
             call, denial = yield from self._judge(requested)
             tool = self._terms.offered.get(call.name)
             if call.signature and hand_over:
-                results.append(partial(self._finish, call))
+                results.append(self._hand_over(call))
             elif call.signature and tool is not None:
                 results.append((yield from self._run(tool, call)))
             else:
@@ -140,6 +140,14 @@ class ObservingToolDoor(ToolDoor):
                 self._record(call, self._by_the_rules(call))
         return call, denial
 
+    def _hand_over(self, call: ProposedCall) -> HandedOver:
+        """No intent is recorded, so the history is told itself that the effect is under way."""
+        if call.guard:
+            start = start_of(self._log, call)
+            with self._latch.lock:
+                self._scope.history().handed_over[start.effect] = start
+        return HandedOver(call.number, partial(self._finish, call))
+
     def _run(self, tool: Tool, call: ProposedCall) -> Steps[ToolResult]:
         try:
             value = yield Call(handler_of(tool, call), (), self.handlers.arguments(tool, call))
@@ -154,20 +162,12 @@ class ObservingToolDoor(ToolDoor):
         if has_effects and error is not None and not isinstance(error, ToolError | ToolFailed):
             self._latch.forbid(unknown_effect(call.name), rule_ids=[call.name])
         result = take_result(content := call.intent(), value, error)
-        if error is not None or not has_effects:
-            self.handlers.record_return(call, content)
-            return result
-        self._log.append(
-            records.EffectSettled(
-                effect=effect_id_of(self._log, call),
-                call=call.number,
-                attempt=call.attempt,
-                tool=call.name,
-                happened=True,
-                by=None,
-                content=content,
-            )
-        )
+        with self._latch.lock:
+            self._scope.history().handed_over.pop(effect_id_of(self._log, call), None)
+            if error is not None or not has_effects:
+                self.handlers.record_return(call, content)
+            elif not self._log.state.is_erased:
+                self._log.append(settlement_of(start_of(self._log, call), content, happened=True))
         return result
 
     def _blocker(self, guard: str) -> str | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 from .._errors import RunStateError
@@ -45,10 +46,21 @@ class OpenToolCall:
     """
 
     def __init__(
-        self, finish: Callable[[Any, BaseException | None], Steps[ToolResult]], services: Services
+        self,
+        finish: Callable[[Any, BaseException | None], Steps[ToolResult]],
+        running: Callable[[], AbstractContextManager[None]],
+        services: Services,
     ) -> None:
         self._services = services
         self._unused = [finish]
+        self._running = running
+
+    def running(self) -> AbstractContextManager[None]:
+        """Run the tool inside this if it may call other tools or start runs through the gate.
+
+        They are then recorded as its own, and a resumed run does not wait to meet them again.
+        """
+        return self._running()
 
     def close(self, result: Any) -> ToolResult:
         """Record the tool's value, or the exception that it raised.

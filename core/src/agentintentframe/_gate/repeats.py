@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._journal import contents
-from .._journal.call_history import CallHistory
 from .._journal.log import FAILED
 from .._policy.policy import OrgPolicy
 from .._policy.terms import Terms
@@ -46,15 +45,12 @@ def guard_of(arguments: Arguments, terms: Terms) -> str:
     return arguments.key or f"{arguments.signature} {whose}"
 
 
-def obstacle_to(
-    call: ProposedCall,
-    tool: Tool,
-    history: CallHistory,
-    here: CallScope,
-    blocker: Callable[[str], str | None],
-) -> Obstacle | None:
-    """If there is none, `call.doubts` says what a person must be asked."""
-    terms = here.run.terms
+def obstacle_in_run(call: ProposedCall, tool: Tool, here: CallScope) -> Obstacle | None:
+    """What this run's family has done, or is doing. Hold the latch's lock.
+
+    If there is no obstacle, `call.doubts` says what a person must be asked.
+    """
+    terms, history = here.run.terms, here.run.history()
     key, repeatable = terms.policy.key_of(tool), terms.policy.is_repeatable(tool)
     call.doubts = {}
     history.reread(tool.name, lambda args: compared_as(tool, args, terms.policy))
@@ -74,6 +70,13 @@ def obstacle_to(
             return Obstacle("repeat", "The same call is already under way.")
     if earlier is None and key and history.has_used_key(tool.name, call.arguments):
         return Obstacle("key", f"{tool.name} has already been run for this {' and '.join(key)}.")
+    return None
+
+
+def obstacle_in_journal(
+    call: ProposedCall, repeatable: bool, blocker: Callable[[str], str | None]
+) -> Obstacle | None:
+    """What any run has left unknown. A failed effect only adds to `call.doubts`."""
     # A journal of format 1 blocked a call by its spelling alone.
     as_spelt = call.arguments.key_as_spelt or call.arguments.spelling
     if effect_id := blocker(call.guard) or (as_spelt != call.guard and blocker(as_spelt)):

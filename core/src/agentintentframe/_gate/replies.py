@@ -7,6 +7,7 @@ from .._steps import OutOfTime
 
 
 def is_cut_off(response: ModelResponse, cap: int) -> bool:
+    """Whether a reply ended because it reached the output `cap`, in tokens."""
     if (reason := str(response.finish_reason).lower()) in FINISHED:
         return False
     own = usable_count((response.sent or {}).get("max_tokens"))  # a model's may be lower

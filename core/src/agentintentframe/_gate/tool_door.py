@@ -32,10 +32,10 @@ from .._tools.tool import Tool
 from .approvals import ask_approver, request_approval
 from .call_scope import CallScope, HeldLocks, current_call, enclosing_call
 from .effects import effect_id_of, late_result
-from .handlers import Finish, Handlers
+from .handlers import HandedOver, Handlers
 from .proposed_call import ProposedCall
 from .recorded import RecordedCalls, await_replay
-from .repeats import guard_of, obstacle_to
+from .repeats import guard_of, obstacle_in_journal, obstacle_in_run
 from .results import result_of
 from .scope import RunScope
 
@@ -43,8 +43,8 @@ LOCK_WAIT_SECONDS = 30.0
 _MOST_ASKS = 3  # facts that keep changing could otherwise keep an approver busy for ever
 _MOST_FAULT_CHARS = 2000
 
-# A call's result, or how to finish one that was handed over, or `None` if it waits for a person.
-_Decided = Steps[ToolResult | Finish | None]
+# A call's result, or one that was handed over, or `None` if it waits for a person.
+_Decided = Steps[ToolResult | HandedOver | None]
 
 
 class ToolDoor:
@@ -59,11 +59,11 @@ class ToolDoor:
 
     def call_all(
         self, calls: Sequence[ToolCall], hand_over: bool = False
-    ) -> Steps[list[ToolResult | Finish]]:
+    ) -> Steps[list[ToolResult | HandedOver]]:
         """In order. Once one needs a person the rest don't run, but their questions are put too."""
-        results: list[ToolResult | Finish] = []
+        results: list[ToolResult | HandedOver] = []
         asking: list[str] = []
-        result: ToolResult | Finish | None
+        result: ToolResult | HandedOver | None
         for requested in calls:
             self._latch.check()
             call, result = self._propose(requested)
@@ -185,9 +185,9 @@ class ToolDoor:
             return turn.acquire(False)
 
         def finish_and_unlock(value: Any, error: BaseException | None) -> ToolResult:
-            assert callable(result)
+            assert isinstance(result, HandedOver)
             try:
-                return result(value, error)
+                return result.finish(value, error)
             finally:
                 self._unlock(owner)
 
@@ -197,7 +197,9 @@ class ToolDoor:
         if not (yield from wait_until(take_turn, LOCK_WAIT_SECONDS)):
             return self._deny(call, "lock", busy)
         try:
-            if call.handed_over and (refusal := self._repeats(tool, call, here)):
+            with self._latch.lock:
+                has_open_calls = bool(self._scope.history().handed_over)
+            if has_open_calls and (refusal := self._repeats(tool, call, here)):
                 return refusal  # before it waits for the lock of the very call that it repeats
             if name is not None and all(h.lock != (journal, name) for h in here.held_outside()):
                 self._locks[owner] = name
@@ -207,11 +209,15 @@ class ToolDoor:
             result = self._repeats(tool, call, here) or (yield from self._decide(tool, call, here))
             # A call that the handler left running still relies on this turn and this lock.
             yield from wait_until(lambda: held.turn.acquire(False), LOCK_WAIT_SECONDS)
-            return finish_and_unlock if callable(result) else result
+            return (
+                result._replace(finish=finish_and_unlock)
+                if isinstance(result, HandedOver)
+                else result
+            )
         finally:
             here.held = None
             try:
-                if not callable(result):
+                if not isinstance(result, HandedOver):
                     self._unlock(owner)
             finally:
                 turn.release()
@@ -230,8 +236,9 @@ class ToolDoor:
             self._latch.check()
             if late := late_result(self._log, call):
                 return late
-            history = self._scope.history()
-        obstacle = obstacle_to(call, tool, history, here, self._blocker)
+            obstacle = obstacle_in_run(call, tool, here)
+        repeatable = self._terms.policy.is_repeatable(tool)
+        obstacle = obstacle or obstacle_in_journal(call, repeatable, self._blocker)
         if obstacle is None:
             return None
         check, words, earlier, more = obstacle

@@ -18,8 +18,7 @@ from .log import RunLog
 class CallHistory:
     """What has been done, for repeats, keys, rejections and the `run.` totals.
 
-    A call counts in the totals from when it is allowed. A side effect that the gate runs is the
-    exception: it counts from when it has happened, since no other can be decided meanwhile.
+    A call counts in the totals from when it is allowed, until it is known not to have happened.
 
     Attributes:
         latest: The last side effect, unless a user's message has followed it.
@@ -51,13 +50,13 @@ class CallHistory:
         merged = heapq.merge(*news, key=lambda pair: pair[1].at) if news[1:] else chain(*news)
         for log, record in merged:
             self.apply(log, record)
+            self._read_so_far[log] += 1
 
     def _news(self, log: RunLog) -> Iterator[tuple[RunLog, records.Record]]:
-        unread = log.records[self._read_so_far[log] :]
-        self._read_so_far[log] += len(unread)
-        return ((log, record) for record in unread)
+        return ((log, record) for record in log.records[self._read_so_far[log] :])
 
     def apply(self, log: RunLog, record: records.Record) -> None:
+        """Take in the next record of `log`."""
         under_way = self.tally.under_way
         match record:
             case records.ToolDecided(action="allow", content=contents.Call() as call):
@@ -65,7 +64,7 @@ class CallHistory:
                     under_way[place] = record.tool, call.rule_args
             case records.EffectStarted(handed_over=True):
                 self.handed_over[record.effect] = record
-            case records.EffectStarted():
+            case records.EffectStarted() if log.start.format == 1:  # it did not count while it ran
                 under_way.pop((log.run_id, record.call), None)
             case records.ToolReturned(content=contents.Call() as call):
                 under_way.pop((log.run_id, record.call), None)
@@ -89,6 +88,7 @@ class CallHistory:
         return found or self._by_spelling.get(arguments.spelling)
 
     def has_used_key(self, tool: str, arguments: Arguments) -> bool:
+        """Whether the tool has already acted on what these arguments name."""
         return any((tool, key) in self._keys for key in (arguments.key, arguments.key_as_spelt))
 
     def reread(self, tool: str, read: Callable[[Any], Arguments | None]) -> None:

@@ -1,20 +1,33 @@
 """Records in the form that journals store and telemetry sees, and back.
 
 That form is a tuple of the time, the kind, and two plain dicts. A field is left out if it has its
-default. Metadata is validated as it is read, so no reader meets a figure that is not a number.
+default. Figures and lists are validated as they are read, so no reader does arithmetic on text.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import MISSING, fields
-from functools import cache
-from typing import Any, NamedTuple, NotRequired, get_args, get_type_hints
+from functools import cache, reduce
+from operator import or_
+from types import GenericAlias, NoneType, UnionType
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    NamedTuple,
+    NotRequired,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
-from pydantic import TypeAdapter, ValidationError
-from typing_extensions import TypedDict
+from pydantic import PlainValidator, TypeAdapter, ValidationError
+from typing_extensions import TypedDict, is_typeddict
 
+from .._codes import Reason
 from .._errors import MalformedRecord
 from . import contents, records
 from .records import Record
@@ -105,10 +118,24 @@ def _reader_of(kind: str) -> _Reader:
     for member in fields(cls):
         if member.name not in _OF_EVERY_RECORD:
             is_required = member.default is MISSING and member.default_factory is MISSING
-            hint = hints[member.name]
+            hint = _checked_as(hints[member.name])
             shape[member.name] = hint if is_required else NotRequired[hint]
     adapter: TypeAdapter[Any] = TypeAdapter(TypedDict("Metadata", shape))  # type: ignore[operator]
     return _Reader(adapter.validator.validate_python, next(iter(get_args(hints["content"])), None))
+
+
+def _checked_as(hint: Any) -> Any:
+    """Any label or flag is taken, since an application may have given a path for a name."""
+    origin, inner = get_origin(hint), get_args(hint)
+    if origin in (Annotated, Literal) or hint in (records.Shortfall, NoneType):
+        return hint
+    if origin in (Union, UnionType):
+        return reduce(or_, map(_checked_as, inner))
+    if origin is Sequence:
+        return GenericAlias(Sequence, _checked_as(inner[0]))
+    if origin is dict or is_typeddict(hint):
+        return GenericAlias(dict, (Any, _checked_as(inner[1]) if inner else Any))
+    return Annotated[Any, PlainValidator(lambda given: Reason(**given))] if hint is Reason else Any
 
 
 def recalled_call_of(members: Data) -> contents.RecalledCall:

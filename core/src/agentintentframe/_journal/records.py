@@ -13,15 +13,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, ClassVar, Literal, NotRequired, TypeVar, dataclass_transform
 
-from pydantic import Strict
+from pydantic import PlainValidator
 from typing_extensions import TypedDict
 
 from .._codes import Reason, RefusedAt
 from .._policy.decision import Action
 from . import contents
 
-Count = Annotated[int, Strict()]
-Seconds = Annotated[float, Strict()]
+
+def _require_number(value: object) -> object:
+    if not isinstance(value, int | float):
+        raise ValueError("it is not a number")
+    return value
+
+
+Count = Annotated[int, PlainValidator(_require_number)]
+Seconds = Annotated[float, PlainValidator(_require_number)]
 R = TypeVar("R", bound="Record")
 T = TypeVar("T")
 

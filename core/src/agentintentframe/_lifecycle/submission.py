@@ -98,7 +98,23 @@ def private_history(history: Sequence[Message]) -> list[Message]:
                 'history= is a list of {"role": "user" | "assistant" | "tool", "content": text}, '
                 "such as a result's .history."
             )
+        if "aif_effects" in message and not _are_effects(message["aif_effects"]):
+            raise ConfigError(
+                'A message in history= has "aif_effects" that were changed. Pass it as it came in '
+                "a result's .history, since it tells the gate what is already done."
+            )
     return copy_of_messages(history)
+
+
+def _are_effects(effects: object) -> bool:
+    return isinstance(effects, list | tuple) and all(
+        isinstance(effect, dict)
+        and isinstance(effect.get("args"), dict)
+        and all(
+            isinstance(effect.get(name), str) for name in ("tool", "signature", "guard", "text")
+        )
+        for effect in effects
+    )
 
 
 def require_run_id(run_id: object) -> None:

@@ -21,6 +21,7 @@ def to_picos(usd: float | Decimal) -> int:
 
 
 def to_usd(picos: int) -> float:
+    """Picodollars as dollars."""
     return picos / _PICO
 
 

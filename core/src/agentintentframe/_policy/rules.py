@@ -37,6 +37,8 @@ class PolicyPart(BaseModel):
 
 
 class Rule(PolicyPart):
+    """If `when` holds, the call gets `action`. If it cannot be decided, the call is denied."""
+
     id: Name
     when: Any
     action: AnyCaseAction
@@ -54,6 +56,7 @@ class Rule(PolicyPart):
         return self
 
     def why_unknown(self, scope: Scope) -> str:
+        """Say in words why the rule cannot be decided."""
         fields = list(dict.fromkeys(self.compiled[1]))
         absent = [f for f in fields if reader_of((p := f.split("."))[0], p[1:])(scope) is None]
         if absent:

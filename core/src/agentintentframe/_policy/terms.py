@@ -35,6 +35,7 @@ class Terms:
     observed: bool = False
 
     def grant_from(self, registry: ToolRegistry) -> None:
+        """Use this registry, and grant those of its tools that are permitted."""
         self.registry = registry
         for name in self.permitted:
             tool = registry.get(name)
@@ -47,6 +48,7 @@ class Terms:
             self.offered = self.offered | {t.name: t for t in map(self.registry.get, names) if t}
 
     def has_effects(self, tool: Tool) -> bool:
+        """Whether neither the tool nor the policy marks it read-only."""
         if tool.read_only:
             return False
         entry = self.policy.entry_for(tool.name)
