@@ -375,8 +375,10 @@ class Desk(RuleBasedStateMachine):
     @precondition(lambda self: any(run.unanswered for run in self.runs))
     @rule(number=PICK)
     def write_off(self, number):
-        run = self.runs[number % len(self.runs)]
-        assert self.runtime.write_off(run.id, by="operator") == run.unanswered / 100
+        runs = [run for run in self.runs if run.unanswered] or self.runs
+        run = runs[number % len(runs)]
+        twice = [self.runtime.write_off(run.id, by="operator") for _ in range(2)]
+        assert twice == [run.unanswered / 100, 0]
         self.oracle.booked, run.unanswered = self.oracle.booked - run.unanswered, 0
 
     @invariant()

@@ -317,11 +317,14 @@ class Gate:
             self._said.append((self._scope.attempt, tuple(calls), tuple(results)))
 
     def _tool_door(self) -> ToolDoor:
-        from .observing import ObservingToolDoor
         from .tool_door import ToolDoor
 
+        kind = ToolDoor
+        if self._scope.terms.observed:
+            from .observing import ObservingToolDoor
+
+            kind = ObservingToolDoor
         with self._scope.latch.lock:
-            kind = ObservingToolDoor if self._scope.terms.observed else ToolDoor
             self._tools = self._tools or kind(self._scope)
             return self._tools
 
