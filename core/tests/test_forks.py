@@ -3,6 +3,7 @@
 import asyncio
 import copy
 import ctypes
+import gc
 import multiprocessing
 import os
 import pickle
@@ -10,8 +11,10 @@ import random
 import signal
 import sys
 import threading
+import weakref
 from contextlib import contextmanager
 from functools import cached_property
+from types import MethodType
 
 import pytest
 
@@ -445,3 +448,17 @@ def test_workers_forked_from_a_busy_process_all_finish():
 
     assert results == [True] * 10
     assert runtime.journal.budgets()[0].held_usd == 0
+
+
+def test_a_hook_that_goes_with_its_function_goes_quietly(monkeypatch):
+    """As at exit, when one collection takes both."""
+    complaints = []
+    monkeypatch.setattr("sys.unraisablehook", complaints.append)
+    gc.collect()
+    pool = type("Pool", (), {})()
+    pool.reset = MethodType(lambda self: None, pool)
+    forks.after_fork(pool.reset)
+    gone = weakref.ref(pool)
+    del pool
+    gc.collect()
+    assert (gone(), complaints) == (None, [])

@@ -118,7 +118,9 @@ def _freed_in_child(lock: AnyLock) -> AnyLock:
 def _add(hooks: Hooks, hook: Hook) -> None:
     key = object()
     if isinstance(hook, MethodType):
-        hooks[key] = weakref.WeakMethod(hook, lambda _: hooks.pop(key))
+        # Not a `WeakMethod`, which prints an error if its callback drops it, as this one would.
+        owner, function = weakref.ref(hook.__self__, lambda _: hooks.pop(key)), hook.__func__
+        hooks[key] = lambda: None if (alive := owner()) is None else MethodType(function, alive)
     else:
         hooks[key] = lambda: hook
 
